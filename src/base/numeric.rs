@@ -1,0 +1,133 @@
+//! Small numerical routines that several layers need.
+
+use nalgebra::DMatrix;
+use statrs::distribution::{ContinuousCDF, Normal};
+
+/// The factor that makes a median absolute deviation estimate a normal standard deviation.
+pub const MAD_FACTOR: f64 = 1.4826;
+
+/// ln of the sum of the exponentials, without overflow.
+pub fn log_sum(terms: impl Iterator<Item = f64> + Clone) -> f64 {
+    let top = terms.clone().fold(f64::NEG_INFINITY, f64::max);
+    if top.is_finite() { top + terms.map(|term| (term - top).exp()).sum::<f64>().ln() } else { top }
+}
+
+/// ln(e^a + e^b).
+pub fn log_add(a: f64, b: f64) -> f64 {
+    let (low, high) = if a < b { (a, b) } else { (b, a) };
+    if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
+}
+
+/// 1 / (1 + e^-x).
+pub fn logistic(x: f64) -> f64 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+/// The values that are not missing.
+pub fn present(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    values.into_iter().filter(|value| !value.is_nan()).collect()
+}
+
+/// The quantile by linear interpolation (R's type 7); reorders `values`. NaN if there are none.
+pub fn quantile(values: &mut [f64], share: f64) -> f64 {
+    if values.is_empty() {
+        return f64::NAN;
+    }
+    let place = share * (values.len() - 1) as f64;
+    let (_, &mut low, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
+    let high = if place.fract() > 0.0 { above.iter().copied().fold(f64::INFINITY, f64::min) } else { low };
+    if high == low { low } else { low * (1.0 - place.fract()) + high * place.fract() }
+}
+
+/// The median; reorders `values`.
+pub fn median(values: &mut [f64]) -> f64 {
+    quantile(values, 0.5)
+}
+
+/// The median and the scaled median absolute deviation.
+pub fn median_and_mad(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    let mut values = present(values);
+    let centre = median(&mut values);
+    values.iter_mut().for_each(|value| *value = (*value - centre).abs());
+    (centre, MAD_FACTOR * median(&mut values))
+}
+
+/// The least and the greatest value that is not missing; (+inf, -inf) if there is none.
+pub fn extent(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    values.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| {
+        (if value < low { value } else { low }, if value > high { value } else { high })
+    })
+}
+
+/// A power of two that brings values as large as `size` to where their squares neither overflow nor
+/// vanish; 1 for ordinary sizes. Multiplying by it is exact.
+pub fn safe_unit(size: f64) -> f64 {
+    match size {
+        1e-60..1e60 => 1.0,
+        _ if size > 0.0 && size.is_finite() => (-size.log2().round()).clamp(-1000.0, 1000.0).exp2(),
+        _ => 1.0,
+    }
+}
+
+/// The mean and the sample standard deviation; NaN where undefined.
+pub fn mean_and_sd(values: &[f64]) -> (f64, f64) {
+    let unit = safe_unit(extent(values.iter().map(|value| value.abs())).1);
+    let (n, first) = (values.len() as f64, values.first().map_or(f64::NAN, |first| first * unit));
+    let mean = first + values.iter().map(|value| value * unit - first).sum::<f64>() / n;
+    let squares: f64 = values.iter().map(|value| (value * unit - mean).powi(2)).sum();
+    (mean / unit, if n > 1.0 { (squares / (n - 1.0)).sqrt() / unit } else { f64::NAN })
+}
+
+/// Pearson's correlation over the pairs in which both values are present.
+pub fn correlation(x: &[f64], y: &[f64]) -> f64 {
+    let (x, y): (Vec<f64>, Vec<f64>) = x.iter().zip(y).filter(|(x, y)| !x.is_nan() && !y.is_nan()).unzip();
+    let ((mx, sx), (my, sy)) = (mean_and_sd(&x), mean_and_sd(&y));
+    let products: f64 = x.iter().zip(&y).map(|(x, y)| (x - mx) / sx * ((y - my) / sy)).sum();
+    if x.len() < 2 { f64::NAN } else { (products / (x.len() - 1) as f64).clamp(-1.0, 1.0) }
+}
+
+/// The standard normal distribution function.
+pub fn normal_cdf(z: f64) -> f64 {
+    0.5 * libm::erfc(-z / std::f64::consts::SQRT_2)
+}
+
+/// The standard normal quantile function.
+pub fn normal_quantile(probability: f64) -> f64 {
+    Normal::standard().inverse_cdf(probability.clamp(0.0, 1.0))
+}
+
+/// The position of the first largest value.
+pub fn argmax(values: impl IntoIterator<Item = f64>) -> usize {
+    let first_best = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
+    values.into_iter().enumerate().fold((0, f64::NEG_INFINITY), first_best).0
+}
+
+/// The eigenvalues of a symmetric matrix, largest first, with their vectors as columns.
+pub fn eigen(matrix: DMatrix<f64>) -> (Vec<f64>, DMatrix<f64>) {
+    let size = matrix.nrows();
+    let Some(found) = matrix.try_symmetric_eigen(f64::EPSILON, 1000 * size.max(1)) else {
+        return (vec![0.0; size], DMatrix::identity(size, size));
+    };
+    let mut order: Vec<usize> = (0..size).collect();
+    order.sort_by(|&a, &b| found.eigenvalues[b].total_cmp(&found.eigenvalues[a]));
+    (order.iter().map(|&at| found.eigenvalues[at]).collect(), found.eigenvectors.select_columns(&order))
+}
+
+/// Runs `work` with the widest vector instructions that this processor has.
+#[inline(always)]
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(work)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn summaries_match_r() {
+        let mut values = [7.0, 1.0, 3.0, 10.0];
+        assert_eq!(quantile(&mut values, 0.25), 2.5);
+        assert_eq!(median_and_mad(values), (5.0, 3.0 * MAD_FACTOR));
+        assert!((mean_and_sd(&values.map(|value| value * 1e300)).1 / 4.031_128_874e300 - 1.0).abs() < 1e-9);
+    }
+}

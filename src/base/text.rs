@@ -1,0 +1,106 @@
+//! Wording helpers: lists, counts, numbers and near names.
+
+/// The known name closest to `name` in Damerau distance, if it is close enough to be a slip.
+pub fn nearest<'a, S: AsRef<str>>(name: &str, known: &'a [S]) -> Option<&'a str> {
+    let name = name.to_lowercase();
+    let length = name.chars().count();
+    let allowed = (length / 3).clamp(1, 4) + usize::from(length > 3);
+    known
+        .iter()
+        .map(AsRef::as_ref)
+        .filter(|other| length <= 200 && other.chars().count().abs_diff(length) <= allowed)
+        .map(|other| (strsim::damerau_levenshtein(&name, &other.to_lowercase()), other))
+        .filter(|&(distance, _)| distance <= allowed && distance < length.max(1))
+        .min_by_key(|&(distance, _)| distance)
+        .map(|(_, other)| other)
+}
+
+/// The position of `name`: an exact match, else the only one that differs in letter case alone.
+pub fn position<'a>(name: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+    names.clone().position(|other| other == name).or_else(|| {
+        let lower = name.to_lowercase();
+        let mut alike = names.enumerate().filter(|(_, other)| other.to_lowercase() == lower);
+        alike.next().filter(|_| alike.next().is_none()).map(|(at, _)| at)
+    })
+}
+
+/// `a, b, c`, cut after a dozen.
+pub fn list<S: AsRef<str>>(items: &[S]) -> String {
+    list_at_most(items, 12)
+}
+
+/// `a, b and 7 more`.
+pub fn list_at_most<S: AsRef<str>>(items: &[S], most: usize) -> String {
+    let shown: Vec<String> = items.iter().take(most).map(|item| shorten(item.as_ref(), 60)).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {} more", shown.join(", "), grouped(more)),
+    }
+}
+
+/// At most `most` characters, the last an ellipsis if any were cut.
+pub fn shorten(text: &str, most: usize) -> String {
+    match text.chars().nth(most) {
+        None => text.to_owned(),
+        Some(_) => text.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
+    }
+}
+
+/// `1,234,567`.
+pub fn grouped(number: usize) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// `1 case`, `2 cases`, `3 classes`.
+pub fn count(number: usize, noun: &str) -> String {
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", grouped(number))
+}
+
+/// The shortest text that reads back as the same number.
+pub fn exact(number: f64) -> String {
+    match number.abs() {
+        0.0 => "0".to_owned(),
+        1e-5..1e16 => number.to_string(),
+        _ => format!("{number:e}"),
+    }
+}
+
+/// A number rounded to four significant digits, with its whole part kept.
+pub fn rounded(number: f64) -> String {
+    match number.abs() {
+        1e3..1e9 => format!("{number:.0}"),
+        size if size >= 1e9 => format!("{number:.3e}"),
+        _ => exact(format!("{number:.3e}").parse().unwrap_or(number)),
+    }
+}
+
+/// The finite number that `text` spells, if any.
+pub fn number(text: &str) -> Option<f64> {
+    fast_float2::parse::<f64, _>(text).ok().filter(|number| number.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_read_well() {
+        assert_eq!(count(1_204_000, "class"), "1,204,000 classes");
+        assert_eq!([rounded(0.012_345_6), rounded(27_806.4), rounded(1e-300)], ["0.01235", "27806", "1e-300"]);
+    }
+
+    #[test]
+    fn letter_case_is_ignored_only_where_unambiguous() {
+        assert_eq!(position("aa", ["x", "AA"].into_iter()), Some(1));
+        assert_eq!(position("aa", ["Aa", "AA"].into_iter()), None);
+        assert_eq!(nearest("fti", &["filter", "fit"]), Some("fit"));
+    }
+}

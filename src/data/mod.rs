@@ -1,0 +1,24 @@
+//! Typed columns, classes, case names and folds; reading files; editing.
+
+mod aggregate;
+mod bundled;
+mod column;
+mod dataset;
+mod describe;
+mod edit;
+pub(crate) mod folds;
+pub(crate) mod formula;
+pub(crate) mod layout;
+mod read;
+mod resample;
+
+pub use aggregate::{Aggregation, Mixed};
+pub(crate) use bundled::BUNDLED;
+pub use bundled::bundled;
+pub(crate) use column::{MISSING, label_order};
+pub use column::{Categories, Column, Intervals, Values};
+pub use dataset::Dataset;
+pub(crate) use dataset::Roles;
+pub(crate) use edit::{Edit, replay};
+pub(crate) use read::{formula_like, read_text_table};
+pub use read::{LoadOptions, load};

@@ -1,0 +1,123 @@
+//! The table of given by predicted classes.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::base::{Result, bail, ensure, limits, text};
+use crate::data::MISSING;
+use crate::model::Predictions;
+
+/// Counts of given by predicted classes. Only the cells that occur are held. A last column, past the
+/// classes, holds the cases left unclassified.
+#[derive(Debug, Clone)]
+pub struct Confusion {
+    pub(crate) classes: Arc<Vec<String>>,
+    /// (given, predicted) and the count, in order.
+    pub(crate) cells: Vec<((u32, u32), f64)>,
+    pub(crate) given: Vec<f64>,
+    pub(crate) predicted: Vec<f64>,
+    pub(crate) correct: Vec<f64>,
+    pub(crate) total: f64,
+}
+
+impl Confusion {
+    /// From cells in any order; repeated ones add up.
+    pub(super) fn new(classes: &Arc<Vec<String>>, mut cells: Vec<((u32, u32), f64)>) -> Self {
+        cells.sort_by_key(|cell| cell.0);
+        cells.dedup_by(|next, kept| {
+            let same = next.0 == kept.0;
+            kept.1 += if same { next.1 } else { 0.0 };
+            same
+        });
+        cells.retain(|cell| cell.1 > 0.0);
+        let [mut given, mut predicted, mut correct] = [(); 3].map(|()| vec![0.0; classes.len() + 1]);
+        for &((row, column), count) in &cells {
+            given[row as usize] += count;
+            predicted[column as usize] += count;
+            correct[row as usize] += if row == column { count } else { 0.0 };
+        }
+        Self { classes: classes.clone(), total: given.iter().sum(), cells, given, predicted, correct }
+    }
+
+    /// From a square table of counts, with the given classes in rows.
+    pub fn from_counts(counts: &[Vec<f64>]) -> Result<Self> {
+        limits::CLASSES.check(counts.len() as f64)?;
+        let mut cells = Vec::new();
+        for (row, values) in (0..).zip(counts) {
+            ensure!(values.len() == counts.len(), "row {} of the counts has {}, not {}", row + 1, text::count(values.len(), "number"), counts.len();
+                "give a row for each given class and a column for each predicted class, with zeros where needed");
+            if let Some(wrong) = values.iter().find(|count| !(0.0..=1e15).contains(*count) || count.fract() != 0.0) {
+                bail!("row {} of the counts has {}", row + 1, text::exact(*wrong); "counts are whole numbers from 0 to the limit of 1e15");
+            }
+            cells.extend((0..).zip(values).map(|(column, &count)| ((row, column), count)));
+        }
+        let confusion = Self::new(&Arc::new((1..=counts.len()).map(|class| class.to_string()).collect()), cells);
+        ensure!(confusion.total > 0.0, "the counts hold no case"; "give at least one count above 0");
+        Ok(confusion)
+    }
+
+    /// The scored cases among `rows`, or among all.
+    pub(crate) fn of(predictions: &Predictions, rows: Option<&[u32]>) -> Self {
+        let side = predictions.classes.len() + 1;
+        let cell = |row: usize| {
+            let (given, predicted) = (predictions.given[row], predictions.predicted[row]);
+            (given != MISSING && predicted != MISSING).then_some((given, predicted.min(side as u32 - 1)))
+        };
+        let cases = rows.map_or(predictions.given.len(), <[u32]>::len);
+        let cells = |places: std::ops::Range<usize>| places.filter_map(|at| cell(rows.map_or(at, |rows| rows[at] as usize)));
+        let tally = |places: std::ops::Range<usize>| -> Vec<_> {
+            if places.len() < side * side / 8 {
+                return cells(places).map(|cell| (cell, 1.0)).collect();
+            }
+            let mut counts = vec![0u32; side * side];
+            cells(places).for_each(|(given, predicted)| counts[given as usize * side + predicted as usize] += 1);
+            let occurring = counts.into_iter().enumerate().filter(|cell| cell.1 > 0);
+            occurring.map(|(at, count)| (((at / side) as u32, (at % side) as u32), f64::from(count))).collect()
+        };
+        const PART: usize = 1 << 20;
+        let parts = (0..cases.div_ceil(PART)).into_par_iter();
+        let cells = match cases {
+            0..PART => tally(0..cases),
+            _ => parts.flat_map_iter(|part| tally(part * PART..cases.min((part + 1) * PART))).collect(),
+        };
+        Self::new(&predictions.classes, cells)
+    }
+
+    /// The mean of some tables over the same classes. There must be at least one.
+    pub(super) fn mean(tables: &[Self]) -> Self {
+        let summed = Self::new(&tables[0].classes, tables.iter().flat_map(|table| table.cells.iter().copied()).collect());
+        Self::new(&summed.classes, summed.cells.iter().map(|&(cell, count)| (cell, count / tables.len() as f64)).collect())
+    }
+
+    /// The count in one cell.
+    pub fn count(&self, given: usize, predicted: usize) -> f64 {
+        let found = self.cells.binary_search_by_key(&(given as u32, predicted as u32), |cell| cell.0);
+        found.map_or(0.0, |at| self.cells[at].1)
+    }
+
+    pub(crate) fn hits(&self) -> f64 {
+        self.correct.iter().sum()
+    }
+
+    pub(crate) fn unclassified(&self) -> f64 {
+        self.predicted[self.classes.len()]
+    }
+
+    /// The classes that some case is given or predicted.
+    pub(crate) fn occurring(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.classes.len()).filter(|&class| self.given[class] + self.predicted[class] > 0.0)
+    }
+
+    /// The names of the columns in use: the classes, then `(none)` if a case was left unclassified.
+    pub(crate) fn column_names(&self) -> Vec<String> {
+        self.classes.iter().cloned().chain((self.unclassified() > 0.0).then(|| "(none)".into())).collect()
+    }
+
+    /// A class's recall, precision, specificity and F1.
+    pub(super) fn rates(&self, class: usize) -> [f64; 4] {
+        let (hits, given, predicted) = (self.correct[class], self.given[class], self.predicted[class]);
+        let others = self.total - given;
+        [hits / given, hits / predicted, (others - (predicted - hits)) / others, 2.0 * hits / (given + predicted)]
+    }
+}

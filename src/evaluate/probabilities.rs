@@ -1,0 +1,81 @@
+//! The indices that need each case's probabilities.
+
+use rayon::prelude::*;
+
+use crate::model::Predictions;
+
+/// The posteriors of the scored cases.
+pub struct Probabilities {
+    pub rows: Vec<u32>,
+    given: Vec<usize>,
+    cells: Vec<f64>,
+    width: usize,
+}
+
+/// A value, and what each case adds to its error: the terms sum to 0, and their squares to its variance.
+pub struct Influence {
+    pub value: f64,
+    pub terms: Vec<f64>,
+    /// How far one more case could plausibly move the value; it keeps an interval from having no width.
+    pub step: f64,
+}
+
+impl Probabilities {
+    /// Of the scored cases among `rows`, or among all; `None` if there are only labels.
+    pub fn of(predictions: &Predictions, rows: Option<&[u32]>) -> Option<Self> {
+        let mut rows = rows.map_or_else(|| (0..predictions.given.len() as u32).collect(), <[u32]>::to_vec);
+        rows.retain(|&row| predictions.is_scored(row as usize));
+        let posterior = |&row: &u32| predictions.posterior(row as usize).unwrap_or_default();
+        predictions.has_scores().then(|| Self {
+            given: rows.iter().map(|&row| predictions.given[row as usize] as usize).collect(),
+            cells: rows.par_iter().with_min_len(1 << 12).flat_map_iter(posterior).collect(),
+            width: predictions.classes.len(),
+            rows,
+        })
+    }
+
+    fn mean_loss(&self, loss: impl Fn(&[f64], usize) -> f64) -> Influence {
+        let losses: Vec<f64> = self.cells.chunks_exact(self.width).zip(&self.given).map(|(p, &given)| loss(p, given)).collect();
+        let cases = losses.len() as f64;
+        let value = losses.iter().sum::<f64>() / cases;
+        Influence { value, terms: losses.iter().map(|loss| (loss - value) / cases).collect(), step: 1.0 / cases }
+    }
+}
+
+pub fn brier(p: &Probabilities) -> Influence {
+    p.mean_loss(|p, given| p.iter().enumerate().map(|(class, p)| (p - f64::from(class == given)).powi(2)).sum())
+}
+
+/// Probabilities are floored at machine precision, as in scikit-learn.
+pub fn log_loss(p: &Probabilities) -> Influence {
+    p.mean_loss(|p, given| -p[given].max(f64::EPSILON).ln())
+}
+
+/// The terms are DeLong's placements.
+pub fn auc(p: &Probabilities) -> Influence {
+    let cases = p.given.len();
+    let mut sizes = vec![0; p.width];
+    p.given.iter().for_each(|&given| sizes[given] += 1);
+    let classes: Vec<usize> = (0..p.width).filter(|&class| (1..cases).contains(&sizes[class])).collect();
+    let (weight, mut value, mut terms) = (1.0 / classes.len() as f64, 0.0, vec![0.0; cases]);
+    for &class in &classes {
+        let mut order: Vec<(u64, usize)> = (0..cases).map(|case| (p.cells[case * p.width + class].to_bits(), case)).collect();
+        order.par_sort_unstable();
+        let totals = [(cases - sizes[class]) as f64, sizes[class] as f64];
+        let side = |case: usize| usize::from(p.given[case] == class);
+        let (mut below, mut placements, mut area) = ([0.0; 2], vec![0.0; cases], 0.0);
+        for tied in order.chunk_by(|a, b| a.0 == b.0) {
+            let members = tied.iter().map(|&(_, case)| side(case)).sum::<usize>() as f64;
+            let others = tied.len() as f64 - members;
+            let placement = [1.0 - (below[1] + members / 2.0) / totals[1], (below[0] + others / 2.0) / totals[0]];
+            tied.iter().for_each(|&(_, case)| placements[case] = placement[side(case)]);
+            area += members * (below[0] + others / 2.0);
+            below = [below[0] + others, below[1] + members];
+        }
+        area /= totals[0] * totals[1];
+        value += area;
+        (0..cases).for_each(|case| terms[case] += weight * (placements[case] - area) / totals[side(case)]);
+    }
+    let step = classes.iter().map(|&class| (0.5 * weight / sizes[class] as f64).powi(2)).sum::<f64>().sqrt();
+    Influence { value: value * weight, terms, step }
+}

@@ -1,0 +1,149 @@
+//! The best split of a node on one feature. Minimising Gini impurity is maximising the sum, over the
+//! two sides, of the squared class counts over the side's size.
+
+use super::tree::{Rule, Test};
+use crate::base::numeric::argmax;
+
+/// Up to this many levels, every set of them is tried.
+const EXHAUSTIVE_LEVELS: usize = 12;
+
+/// A row in a feature's order. Equal values have equal ranks.
+#[derive(Clone, Copy, Default)]
+pub struct Entry {
+    pub row: u32,
+    pub rank: u32,
+}
+
+pub const MISSING_RANK: u32 = u32::MAX;
+
+pub struct Candidate {
+    pub purity: f64,
+    pub rule: Rule,
+}
+
+/// The class counts of the left side of a split as cases cross over to it.
+struct Sides<'a> {
+    totals: &'a [u32],
+    left: Vec<i64>,
+    sizes: [i64; 2],
+    squares: [i64; 2],
+    least: i64,
+    best: f64,
+}
+
+impl<'a> Sides<'a> {
+    /// With every case on the right. Only a split purer than `best` will count.
+    fn new(totals: &'a [u32], least: usize, best: f64) -> Self {
+        let (size, squares) = totals.iter().map(|&n| i64::from(n)).fold((0, 0), |sum, n| (sum.0 + n, sum.1 + n * n));
+        Self { totals, left: vec![0; totals.len()], sizes: [0, size], squares: [0, squares], least: least as i64, best }
+    }
+
+    /// Moves cases of a class to the left, or back if `cases` is negative.
+    #[inline]
+    fn shift(&mut self, class: usize, cases: i64) {
+        let (left, right) = (self.left[class], i64::from(self.totals[class]) - self.left[class]);
+        self.left[class] += cases;
+        self.squares = [self.squares[0] + cases * (2 * left + cases), self.squares[1] - cases * (2 * right - cases)];
+        self.sizes = [self.sizes[0] + cases, self.sizes[1] - cases];
+    }
+
+    fn shift_all(&mut self, counts: &[u32], sign: i64) {
+        counts.iter().enumerate().for_each(|(class, &cases)| self.shift(class, sign * i64::from(cases)));
+    }
+
+    /// Whether this is the best split so far; if so, it becomes the one to beat.
+    #[inline]
+    fn improves(&mut self) -> bool {
+        let ([left, right], [a, b]) = (self.sizes.map(|n| n as f64), self.squares.map(|n| n as f64));
+        let improves = a * right + b * left > self.best * (1.0 + 1e-13) * left * right && self.sizes[0].min(self.sizes[1]) >= self.least;
+        if improves {
+            self.best = a / left + b / right;
+        }
+        improves
+    }
+
+    /// Where a missing value goes: as tried if the node has any, else to the larger side.
+    fn missing_left(&self, tried: Option<bool>) -> bool {
+        tried.unwrap_or(self.sizes[0] >= self.sizes[1])
+    }
+}
+
+/// A node to be split.
+pub struct Parent<'a> {
+    pub counts: &'a [u32],
+    pub labels: &'a [u16],
+    pub minbucket: usize,
+    /// The purity that a split must exceed.
+    pub purity: f64,
+}
+
+impl Parent<'_> {
+    pub fn on_numbers(&self, feature: usize, values: &[f64], entries: &[Entry]) -> Option<Candidate> {
+        let (present, missing) = entries.split_at(entries.partition_point(|entry| entry.rank != MISSING_RANK));
+        let label = |entry: &Entry| usize::from(self.labels[entry.row as usize]);
+        let (mut best, mut found) = (self.purity, None);
+        for &tried in if missing.is_empty() { &[None][..] } else { &[Some(false), Some(true)] } {
+            let mut sides = Sides::new(self.counts, self.minbucket, best);
+            missing.iter().filter(|_| tried == Some(true)).for_each(|entry| sides.shift(label(entry), 1));
+            for (at, pair) in present.windows(2).enumerate() {
+                sides.shift(label(&pair[0]), 1);
+                if pair[0].rank != pair[1].rank && sides.improves() {
+                    found = Some((at, sides.missing_left(tried)));
+                }
+            }
+            best = sides.best;
+        }
+        let (at, missing_left) = found?;
+        let [below, above] = [at, at + 1].map(|at| values[present[at].row as usize]);
+        let threshold = Some(below.midpoint(above)).filter(|&middle| middle > below).unwrap_or(above);
+        Some(Candidate { purity: best, rule: Rule { feature, test: Test::Below(threshold), missing_left, saw_missing: !missing.is_empty() } })
+    }
+
+    /// Missing values count as one more level, and so follow the better side.
+    pub fn on_levels(&self, feature: usize, codes: &[u32], levels: usize, rows: &[u32]) -> Option<Candidate> {
+        let classes = self.counts.len();
+        let mut table = vec![0; (levels + 1) * classes];
+        for &row in rows {
+            table[(codes[row as usize] as usize).min(levels) * classes + usize::from(self.labels[row as usize])] += 1;
+        }
+        let seen: Vec<(usize, &[u32])> = table.chunks(classes).enumerate().filter(|(_, counts)| counts.iter().any(|&n| n > 0)).collect();
+        if seen.len() < 2 {
+            return None;
+        }
+        let mut sides = Sides::new(self.counts, self.minbucket, self.purity);
+        let mut found: Option<(Vec<usize>, bool)> = None;
+        if seen.len() <= EXHAUSTIVE_LEVELS {
+            for step in 1..1usize << (seen.len() - 1) {
+                let (members, moved) = (step ^ step >> 1, step.trailing_zeros() as usize);
+                sides.shift_all(seen[moved].1, if members >> moved & 1 == 1 { 1 } else { -1 });
+                if sides.improves() {
+                    found = Some(((0..seen.len()).filter(|at| members >> at & 1 == 1).collect(), sides.missing_left(None)));
+                }
+            }
+        } else {
+            // Ordering the levels by a class's share is exact for two classes. For more, the commonest
+            // few classes each give an order to try.
+            let mut sizes: Vec<f64> = self.counts.iter().map(|&n| n.into()).collect();
+            for _ in 0..(classes - 1).min(8) {
+                let class = argmax(sizes.iter().copied());
+                sizes[class] = -1.0;
+                let shares: Vec<f64> = seen.iter().map(|(_, n)| f64::from(n[class]) / f64::from(n.iter().sum::<u32>())).collect();
+                let mut order: Vec<usize> = (0..seen.len()).collect();
+                order.sort_by(|&a, &b| shares[a].total_cmp(&shares[b]));
+                sides = Sides::new(self.counts, self.minbucket, sides.best);
+                let mut cut = None;
+                for (taken, &at) in order.iter().enumerate() {
+                    sides.shift_all(seen[at].1, 1);
+                    cut = if sides.improves() { Some((taken, sides.missing_left(None))) } else { cut };
+                }
+                found = cut.map(|(taken, larger)| (order[..=taken].to_vec(), larger)).or(found);
+            }
+        }
+        let ((left, larger), mut goes_left) = (found?, vec![None; levels + 1]);
+        seen.iter().for_each(|(level, _)| goes_left[*level] = Some(false));
+        left.iter().for_each(|&at| goes_left[seen[at].0] = Some(true));
+        let missing = goes_left.pop().flatten();
+        let rule = Rule { feature, test: Test::Levels(goes_left), missing_left: missing.unwrap_or(larger), saw_missing: missing.is_some() };
+        Some(Candidate { purity: sides.best, rule })
+    }
+}

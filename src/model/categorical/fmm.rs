@@ -1,0 +1,80 @@
+//! The full multinomial model: each class's cell frequencies, smoothed by a kernel.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::kernel::Cells;
+use super::lanes::lane;
+use super::smoothing::{self, GRID, LAMBDA};
+use crate::base::text::count;
+use crate::base::{Job, Remark, Result, Table};
+use crate::model::frame::Frame;
+use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Takes};
+
+pub const FMM: Family = Family {
+    takes: Takes::Categories,
+    ..Family::new::<Fmm>("fmm", "The full multinomial model, smoothed, for categories", &[LAMBDA], |options| {
+        Ok(Arc::new(Lambda(options.maybe_number("lambda"))))
+    })
+};
+
+struct Lambda(Option<f64>);
+
+#[derive(Serialize, Deserialize)]
+struct Fmm {
+    lambda: f64,
+    /// The mean leave-one-out Brier score of each value tried, if lambda was chosen.
+    brier: Option<[f64; 8]>,
+    cells: Cells,
+}
+
+impl Learner for Lambda {
+    fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
+        let cells = Cells::of(sample);
+        if let Some(lambda) = self.0 {
+            return Ok(Box::new(Fmm { lambda, brier: None, cells }));
+        }
+        let (sums, sizes) = (cells.sums(&cells.rows(), GRID, job)?, cells.sizes());
+        let classes: Vec<Vec<usize>> = (0..sizes.len()).map(|class| vec![class]).collect();
+        let brier = smoothing::brier(smoothing::leave_one_out(&cells, &sums, &classes, &sizes), &sizes);
+        let mean = brier.map(|sum| sum / sample.rows.len() as f64);
+        Ok(Box::new(Fmm { lambda: GRID[smoothing::best_lane(&brier)], brier: Some(mean), cells }))
+    }
+}
+
+impl Fitted for Fmm {
+    fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
+        let sizes = self.cells.sizes();
+        frame.by_pattern(rows, sizes.len(), |queries| {
+            let sums = self.cells.sums(queries, [self.lambda; 8], job)?;
+            let all = (0..queries.len()).flat_map(|query| sizes.iter().enumerate().map(move |class| (query, class)));
+            Ok(all.map(|(query, (class, &size))| lane(sums.density(query, &[class], size, 0.0), 0)).collect())
+        })
+    }
+
+    fn choices(&self, _: &Names) -> Vec<Remark> {
+        let how = if self.brier.is_some() { ", chosen by the leave-one-out Brier score" } else { "" };
+        vec![Remark::Note(format!("Smoothing: lambda = {}{how}.", self.lambda))]
+    }
+
+    fn report(&self, names: &Names) -> Report {
+        let Cells { members, .. } = &self.cells;
+        let once = |members: &Vec<(u32, u32)>| members.iter().filter(|member| member.1 == 1).count();
+        let cells = Table::new("cells", members.len())
+            .with("class", names.classes)
+            .with("cases", self.cells.sizes().into_iter().map(|size| size as usize))
+            .with("cells", members.iter().map(Vec::len))
+            .with("seen_once", members.iter().map(once))
+            .titled(format!("Occupied cells by class, of {} seen in all", count(self.cells.rows().len(), "cell")));
+        let tried = self.brier.map(|brier| {
+            let table = Table::new("lambda", GRID.len()).with("lambda", GRID).with("brier", brier);
+            table.titled("The mean leave-one-out Brier score of each lambda")
+        });
+        Report { tables: [cells].into_iter().chain(tried).collect(), ..Report::default() }
+    }
+
+    fn holds_rows(&self) -> bool {
+        true
+    }
+}

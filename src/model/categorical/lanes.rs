@@ -1,0 +1,30 @@
+//! Log probabilities for eight smoothing values at once.
+
+pub use wide::f64x8 as Lanes;
+
+/// Stands for ln 0. It is finite so that differences of logs are never NaN.
+pub const LOG_ZERO: f64 = -1e200;
+
+/// ln x, with [`LOG_ZERO`] for 0.
+pub fn log(x: f64) -> f64 {
+    x.ln().max(LOG_ZERO)
+}
+
+/// One lane as an ordinary log probability.
+pub fn lane(lanes: Lanes, at: usize) -> f64 {
+    Some(lanes.as_array()[at]).filter(|&log| log > LOG_ZERO / 1e10).unwrap_or(f64::NEG_INFINITY)
+}
+
+/// e^x for x <= 0; what would underflow becomes negligibly small.
+#[inline]
+pub fn exp(x: Lanes) -> Lanes {
+    x.fast_max(Lanes::splat(-700.0)).exp()
+}
+
+/// ln of the sum of weight times e^term.
+#[inline]
+pub fn log_sum(terms: impl Iterator<Item = (f64, Lanes)> + Clone) -> Lanes {
+    let top = terms.clone().fold(Lanes::splat(LOG_ZERO), |top, (_, term)| top.fast_max(term));
+    let sum = terms.fold(Lanes::splat(1e-300), |sum, (weight, term)| sum + exp(term - top) * weight);
+    top + sum.ln()
+}

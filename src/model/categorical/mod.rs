@@ -1,0 +1,13 @@
+//! Models for categorical predictors.
+
+mod coupling;
+mod fmm;
+mod foim;
+mod hierm;
+mod kernel;
+mod lanes;
+mod smoothing;
+
+pub use fmm::FMM;
+pub use foim::FOIM;
+pub use hierm::{HIERM, LSR1, LSR2};

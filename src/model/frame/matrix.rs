@@ -1,0 +1,134 @@
+//! Predictors as numeric terms, row by row.
+
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Frame, Measure, Schema, cached};
+
+/// How variables become terms.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Coding {
+    /// An interval's two bounds; an indicator for each level but the first.
+    Bounds,
+    /// An interval's centre and log range; levels as for `Bounds`.
+    LogRange,
+    /// An interval's two bounds; an indicator for every level, so that no level is special.
+    AllLevels,
+    /// Every variable's centre, then every variable's range.
+    CentresAndRanges,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Part {
+    Lower,
+    Upper,
+    Centre,
+    Range,
+    LogRange(f64),
+    Level(u32),
+}
+
+pub struct Term {
+    pub variable: usize,
+    /// The term is the value in the data's units times this.
+    pub unit: f64,
+    part: Part,
+}
+
+impl Term {
+    pub fn is_indicator(&self) -> bool {
+        matches!(self.part, Part::Level(_))
+    }
+
+    pub fn name(&self, schema: &Schema) -> String {
+        let variable = &schema.variables[self.variable];
+        let name = &variable.name;
+        match (self.part, &variable.measure) {
+            (Part::Level(level), Measure::Categorical { levels }) => format!("{name}={}", levels[level as usize]),
+            (Part::Lower, Measure::Interval { .. }) => format!("lower({name})"),
+            (Part::Upper, _) => format!("upper({name})"),
+            (Part::Centre, Measure::Interval { .. }) => format!("centre({name})"),
+            (Part::LogRange(_), _) => format!("log range({name})"),
+            _ => name.clone(),
+        }
+    }
+}
+
+impl Schema {
+    pub fn terms(&self, coding: Coding) -> Vec<Term> {
+        let mut terms = Vec::new();
+        for (variable, measure) in self.variables.iter().map(|variable| &variable.measure).enumerate() {
+            let (unit, parts) = match (measure, coding) {
+                (Measure::Categorical { levels }, _) => {
+                    (1.0, (u32::from(coding != Coding::AllLevels)..levels.len() as u32).map(Part::Level).collect())
+                }
+                (&Measure::Numeric { unit } | &Measure::Interval { unit, .. }, Coding::CentresAndRanges) => {
+                    (unit, vec![Part::Centre, Part::Range])
+                }
+                (&Measure::Numeric { unit }, _) => (unit, vec![Part::Lower]),
+                (&Measure::Interval { unit, least_range }, Coding::LogRange) => {
+                    (unit, vec![Part::Centre, Part::LogRange(least_range)])
+                }
+                (&Measure::Interval { unit, .. }, _) => (unit, vec![Part::Lower, Part::Upper]),
+            };
+            terms.extend(parts.into_iter().map(|part| Term { variable, unit, part }));
+        }
+        terms.sort_by_key(|term| term.part == Part::Range);
+        terms
+    }
+}
+
+pub struct Matrix {
+    cells: Vec<f64>,
+    pub width: usize,
+}
+
+impl Matrix {
+    pub fn row(&self, row: u32) -> &[f64] {
+        &self.cells[row as usize * self.width..][..self.width]
+    }
+
+    /// The rows minus `origin`, each as a column.
+    pub fn gather(&self, rows: &[u32], origin: &[f64]) -> DMatrix<f64> {
+        let mut cells = Vec::with_capacity(rows.len() * origin.len());
+        rows.iter().for_each(|&row| cells.extend(self.row(row).iter().zip(origin).map(|(x, origin)| x - origin)));
+        DMatrix::from_vec(origin.len(), rows.len(), cells)
+    }
+}
+
+impl Frame {
+    pub fn matrix(&self, coding: Coding) -> &Matrix {
+        const BLOCK: usize = 256;
+        cached(&self.matrices[coding as usize], || {
+            let terms = self.schema.terms(coding);
+            let width = terms.len();
+            let mut cells = vec![0.0; self.data.rows() * width];
+            cells.par_chunks_mut(BLOCK * width.max(1)).enumerate().for_each(|(block, cells)| {
+                for (at, term) in terms.iter().enumerate() {
+                    self.write(term, block * BLOCK, cells.chunks_exact_mut(width).map(|row| &mut row[at]));
+                }
+            });
+            Matrix { cells, width }
+        })
+    }
+
+    fn write<'a>(&self, term: &Term, start: usize, cells: impl Iterator<Item = &'a mut f64>) {
+        let column = &self.columns[term.variable];
+        if let (Some(categories), Part::Level(level)) = (column.categories(), term.part) {
+            return cells.zip(&categories.codes[start..]).for_each(|(cell, &code)| *cell = f64::from(code == level));
+        }
+        let Some((lower, upper)) = column.bounds() else { return };
+        for (cell, (lower, upper)) in cells.zip(lower[start..].iter().zip(&upper[start..])) {
+            let (lower, upper) = (lower * term.unit, upper * term.unit);
+            *cell = match term.part {
+                Part::Lower | Part::Level(_) => lower,
+                Part::Upper => upper,
+                Part::Centre => lower.midpoint(upper),
+                Part::Range => upper - lower,
+                Part::LogRange(least) => (if upper == lower { least } else { upper - lower }).ln(),
+            };
+        }
+    }
+}

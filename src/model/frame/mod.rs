@@ -1,0 +1,85 @@
+//! A data set's predictors in the form that models read.
+
+mod codes;
+mod fill;
+mod matrix;
+mod schema;
+
+use std::sync::{Arc, OnceLock};
+
+pub use codes::{Codes, Patterns};
+pub use fill::Fill;
+pub use matrix::{Coding, Matrix, Term};
+use rayon::prelude::*;
+pub use schema::{Measure, Schema};
+
+use crate::data::{Dataset, Values};
+
+/// The predictors of a data set, matched to a schema, with layouts that are built on first use.
+pub struct Frame {
+    pub data: Arc<Dataset>,
+    pub schema: Arc<Schema>,
+    /// One for each variable of the schema, with its levels.
+    pub columns: Vec<Arc<Values>>,
+    missing: OnceLock<usize>,
+    codes: OnceLock<Codes>,
+    patterns: OnceLock<Patterns>,
+    matrices: [OnceLock<Matrix>; 4],
+    orders: OnceLock<Vec<Vec<u32>>>,
+}
+
+/// Like `get_or_init`, but safe for parallel work: a thread that waited for the lock could be the
+/// very one that holds it. Two threads may both compute the value; one copy is kept.
+pub fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = compute();
+        cell.get_or_init(|| value)
+    })
+}
+
+impl Frame {
+    fn new(data: Arc<Dataset>, schema: Arc<Schema>, columns: Vec<Arc<Values>>) -> Self {
+        let (missing, codes, patterns, matrices, orders) = Default::default();
+        Self { data, schema, columns, missing, codes, patterns, matrices, orders }
+    }
+
+    /// The number of missing cells.
+    pub fn missing(&self) -> usize {
+        *cached(&self.missing, || self.columns.par_iter().map(|column| column.missing()).sum())
+    }
+
+    pub fn is_complete(&self, row: u32) -> bool {
+        !self.columns.iter().any(|column| column.is_missing(row as usize))
+    }
+
+    /// The variables that are not categories, as plain numbers: an interval gives its two bounds.
+    pub fn numbers(&self) -> Vec<&[f64]> {
+        let mut numbers = Vec::new();
+        for (column, variable) in self.columns.iter().zip(&self.schema.variables) {
+            if let Some((lower, upper)) = column.bounds() {
+                numbers.push(lower);
+                numbers.extend(matches!(variable.measure, Measure::Interval { .. }).then_some(upper));
+            }
+        }
+        numbers
+    }
+
+    /// For each of [`Frame::numbers`], the rows in ascending order of value, the missing last.
+    pub fn orders(&self) -> &[Vec<u32>] {
+        cached(&self.orders, || {
+            let order = |values: &[f64]| {
+                // These bits sort as the numbers do, and much faster.
+                let key = |value: f64| match value.to_bits() {
+                    _ if value.is_nan() => u64::MAX,
+                    bits if value < 0.0 => !bits,
+                    bits => bits | 1 << 63,
+                };
+                let mut keyed: Vec<(u64, u32)> = values.iter().map(|&value| key(value)).zip(0..).collect();
+                keyed.sort_unstable_by_key(|pair| pair.0);
+                keyed.into_iter().map(|pair| pair.1).collect::<Box<[u32]>>().into_vec()
+            };
+            self.numbers().into_par_iter().map(order).collect::<Vec<_>>()
+        })
+        .as_slice()
+    }
+}

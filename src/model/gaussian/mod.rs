@@ -1,0 +1,209 @@
+//! Linear and quadratic discriminant analysis.
+
+mod canonical;
+mod robust;
+mod shrinkage;
+
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+
+use super::frame::{Coding, Frame};
+use super::interface::{Family, Fitted, Learner, Names, Plane, Report, Sample, Visit, refit_folds};
+use super::moments::{Moments, Summariser, Whitening, add_squared_distances, finish_distances};
+use crate::base::text::{count, list, rounded};
+use crate::base::{Job, Kind, Opt, Options, Remark, Result, bail, ensure};
+
+const OPTIONS: &[Opt] = &[
+    Opt::new("shrink", Kind::Number(0.0, 1.0), "shrinkage of the covariance toward a diagonal; auto is Ledoit-Wolf")
+        .or(&["auto"])
+        .default("0"),
+    Opt::flag("robust", false, "estimate by the minimum covariance determinant"),
+    Opt::choice("intervals", &["bounds", "logrange"], "model an interval's bounds, or its centre and log range"),
+];
+
+const fn family(name: &'static str, summary: &'static str, learner: fn(&Options) -> Result<Arc<dyn Learner>>) -> Family {
+    Family { fills: true, own_distances: true, ..Family::new::<Gaussian>(name, summary, OPTIONS, learner) }
+}
+
+pub const LDA: Family = family("lda", "Linear discriminant analysis", |options| Ok(Arc::new(Settings::new(false, options))));
+pub const QDA: Family = family("qda", "Quadratic discriminant analysis", |options| Ok(Arc::new(Settings::new(true, options))));
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Settings {
+    quadratic: bool,
+    /// `None` for Ledoit-Wolf.
+    shrink: Option<f64>,
+    robust: bool,
+    coding: Coding,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Gaussian {
+    settings: Settings,
+    moments: Moments,
+    /// Of the pooled covariance, and for qda of each class's.
+    pooled: Whitening,
+    classes: Vec<Option<Whitening>>,
+    /// The shrinkage of the pooled covariance, or for qda of each class's.
+    shrinkage: Vec<f64>,
+    /// How many cases the robust estimate left out.
+    outliers: usize,
+}
+
+impl Settings {
+    fn new(quadratic: bool, options: &Options) -> Self {
+        let coding = if options.is("intervals", "logrange") { Coding::LogRange } else { Coding::Bounds };
+        Self { quadratic, shrink: options.maybe_number("shrink"), robust: options.flag("robust"), coding }
+    }
+
+    /// The one constructor, for whole samples and for folds. `sample` is read only for `shrink=auto`
+    /// and for names.
+    fn model(&self, moments: Moments, sample: &Sample, outliers: usize) -> Result<Box<dyn Fitted>> {
+        ensure!(moments.freedom() > 0.0, "no class has two cases, so no variance can be estimated"; "add cases, or fit knn");
+        let covariance = moments.covariance();
+        let target = shrinkage::Target::new(&moments, &covariance);
+        let amount = |covariance: &DMatrix<f64>, class: Option<usize>| {
+            self.shrink.unwrap_or_else(|| target.ledoit_wolf(covariance, &moments, sample, self.coding, class))
+        };
+        let mut shrinkage = vec![amount(&covariance, None)];
+        let pooled = Whitening::of(&target.shrunk(&covariance, shrinkage[0]), 0..covariance.nrows());
+        ensure!(!pooled.kept.is_empty(), "no predictor varies within the classes"; "try shrink=0.1, or fit cart or foim");
+        let mut classes = Vec::new();
+        if self.quadratic {
+            shrinkage.clear();
+            for (class, (scatter, &cases)) in moments.scatters.iter().zip(&moments.counts).enumerate() {
+                let covariance = (cases > 0.0).then(|| scatter / (cases - 1.0).max(1.0));
+                shrinkage.push(covariance.as_ref().map_or(0.0, |covariance| amount(covariance, Some(class))));
+                let own = covariance.map(|c| Whitening::of(&target.shrunk(&c, shrinkage[class]), pooled.kept.iter().copied()));
+                if let Some(&term) = own.as_ref().and_then(|own| pooled.kept.iter().find(|term| !own.kept.contains(term))) {
+                    let schema = &sample.frame.schema;
+                    let why = match cases as usize {
+                        cases if cases <= pooled.kept.len() => format!("{} for {}", count(cases, "case"), count(pooled.kept.len(), "term")),
+                        _ => format!("`{}` constant or collinear in it", schema.terms(self.coding)[term].name(schema)),
+                    };
+                    bail!("the class {} has a singular covariance, with {why}", sample.classes[class]; "use shrink=auto, or fit lda");
+                }
+                classes.push(own);
+            }
+        }
+        Ok(Box::new(Gaussian { settings: self.clone(), moments, pooled, classes, shrinkage, outliers }))
+    }
+}
+
+impl Learner for Settings {
+    fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
+        let summariser = Summariser::new(sample, self.coding, self.quadratic, job)?;
+        if !self.robust {
+            return self.model(summariser.of(sample.rows)?, sample, 0);
+        }
+        let (rows, corrections) = robust::regular_cases(sample, self.coding, self.quadratic, job)?;
+        let mut moments = summariser.of(&rows)?;
+        moments.scatters.iter_mut().zip(corrections).for_each(|(scatter, correction)| *scatter *= correction);
+        self.model(moments, &Sample { rows: &rows, ..*sample }, sample.rows.len() - rows.len())
+    }
+
+    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
+        if self.robust || self.shrink.is_none() {
+            return refit_folds(self, sample, folds, job, visit);
+        }
+        let summariser = Summariser::new(sample, self.coding, self.quadratic, job)?;
+        summariser.without_each(folds, &|fold, moments| visit(fold, self.model(moments, sample, 0)))
+    }
+}
+
+impl Gaussian {
+    /// Squared Mahalanobis distances from each class.
+    fn squared_distances(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
+        let (matrix, origin, means) = (frame.matrix(self.settings.coding), self.moments.grand_mean(), self.moments.centred_means());
+        let own = |class: usize| self.classes.get(class).and_then(Option::as_ref);
+        let centre = |class: usize| (class, &own(class).unwrap_or(&self.pooled).map * means.column(class));
+        let centres: Vec<_> = self.moments.present().map(centre).collect();
+        job.blocks(rows, 256, means.ncols(), |rows, out| {
+            let cases = matrix.gather(rows, origin.as_slice());
+            let mut whitened = DMatrix::zeros(self.pooled.kept.len(), rows.len());
+            if !self.settings.quadratic {
+                whitened.gemm(1.0, &self.pooled.map, &cases, 0.0);
+            }
+            for (class, centre) in &centres {
+                own(*class).into_iter().for_each(|own| whitened.gemm(1.0, &own.map, &cases, 0.0));
+                add_squared_distances(&whitened, centre.as_slice(), 1.0, *class, out);
+            }
+        })
+    }
+
+    /// x' S^-1 m_k - m_k' S^-1 m_k / 2: lda's scores without the term that all classes share.
+    fn linear_scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
+        let (matrix, origin) = (frame.matrix(self.settings.coding), self.moments.grand_mean());
+        let centres = &self.pooled.map * self.moments.centred_means();
+        let weights = centres.transpose() * &self.pooled.map;
+        let constant = |(centre, &count): (nalgebra::DVectorView<f64>, &f64)| if count > 0.0 { -centre.norm_squared() / 2.0 } else { f64::NEG_INFINITY };
+        let constants: Vec<f64> = centres.column_iter().zip(&self.moments.counts).map(constant).collect();
+        job.blocks(rows, 256, constants.len(), |rows, out| {
+            let products = &weights * matrix.gather(rows, origin.as_slice());
+            out.iter_mut().zip(products.iter().zip(constants.iter().cycle())).for_each(|(out, (product, constant))| *out = product + constant);
+        })
+    }
+
+    fn set_aside(&self, names: &Names) -> Vec<Remark> {
+        let (terms, covariance, between) = (names.schema.terms(self.settings.coding), self.moments.covariance(), self.moments.between_factor());
+        let mut reasons: [Vec<String>; 3] = Default::default();
+        for term in (0..terms.len()).filter(|term| self.pooled.kept.binary_search(term).is_err()) {
+            let reason = if covariance[(term, term)] > 0.0 { 1 } else { 2 * usize::from(between.row(term).amax() > 0.0) };
+            reasons[reason].push(terms[term].name(names.schema));
+        }
+        let few_cases = if self.pooled.kept.len() as f64 >= self.moments.freedom() { " There are too few cases for all terms; shrink=auto uses them all." } else { "" };
+        let said = [
+            Remark::Note(format!("Set aside as constant: {}.", list(&reasons[0]))),
+            Remark::Warning(format!("Set aside as collinear with earlier predictors: {}.{few_cases}", list(&reasons[1]))),
+            Remark::Warning(format!("Set aside as constant within each class, though the classes differ in them: {}. shrink=auto uses them.", list(&reasons[2]))),
+        ];
+        said.into_iter().zip(reasons).filter(|(_, terms)| !terms.is_empty()).map(|(remark, _)| remark).collect()
+    }
+}
+
+impl Fitted for Gaussian {
+    fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
+        if !self.settings.quadratic {
+            return self.linear_scores(frame, rows, job);
+        }
+        let mut scores = self.squared_distances(frame, rows, job)?;
+        let logs: Vec<f64> = self.classes.iter().map(|own| own.as_ref().map_or(0.0, |own| own.log_determinant)).collect();
+        finish_distances(&mut scores, &self.moments.counts, f64::NEG_INFINITY, |class, squared| -(squared + logs[class]) / 2.0);
+        Ok(scores)
+    }
+
+    fn distances(&self, frame: &Frame, rows: &[u32], _: bool, job: &Job) -> Result<Vec<f64>> {
+        let mut distances = self.squared_distances(frame, rows, job)?;
+        finish_distances(&mut distances, &self.moments.counts, f64::NAN, |_, squared| squared.sqrt());
+        Ok(distances)
+    }
+
+    fn choices(&self, names: &Names) -> Vec<Remark> {
+        let mut said = self.set_aside(names);
+        let terms = names.schema.terms(self.settings.coding);
+        let mut note = |applies: bool, text: String| said.extend(applies.then_some(Remark::Note(text)));
+        let amounts: Vec<String> = self.shrinkage.iter().map(|&amount| rounded(amount)).collect();
+        note(self.settings.shrink.is_none(), format!("Ledoit-Wolf shrinkage: {}.", list(&amounts)));
+        note(self.settings.robust, format!("The robust estimate leaves out {}.", count(self.outliers, "outlying case")));
+        note(terms.iter().any(|term| term.is_indicator()), "Categories enter as indicators of each level but the first.".into());
+        let has_intervals = names.schema.number_names().len() > names.schema.variables.iter().filter(|v| v.levels().is_none()).count();
+        let form = match self.settings.coding {
+            Coding::LogRange => "centre and log range; a range of zero counts as half the least other range",
+            _ => "two bounds",
+        };
+        note(has_intervals, format!("An interval enters as its {form}."));
+        said
+    }
+
+    fn report(&self, names: &Names) -> Report {
+        Report { tables: canonical::tables(self, names), ..Report::default() }
+    }
+
+    fn plane(&self) -> Option<Plane> {
+        let (values, weights) = canonical::directions(self);
+        let shares = values.iter().map(|value| value / values.iter().sum::<f64>()).collect();
+        Some(Plane { coding: self.settings.coding, weights, origin: self.moments.grand_mean().as_slice().into(), shares })
+    }
+}

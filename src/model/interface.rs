@@ -1,0 +1,223 @@
+//! What a model must provide.
+
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::frame::{Coding, Frame, Schema};
+use crate::base::{Job, Opt, Options, Remark, Result, Table, bail};
+use crate::data::folds::{Deck, complement};
+use crate::data::{Categories, Dataset};
+
+/// The predictors that a model can use.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Takes {
+    /// Categories, and a few whole numbers as categories.
+    Categories,
+    /// Numbers and intervals.
+    Numbers,
+    Anything,
+    /// Results made elsewhere: nothing is fitted, and any predictors serve only for farness.
+    Results,
+}
+
+/// The declaration of a model.
+pub struct Family {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub options: &'static [Opt],
+    pub takes: Takes,
+    /// Whether missing predictors must be filled in first.
+    pub fills: bool,
+    /// Whether priors are equal by default.
+    pub equal_priors: bool,
+    /// Whether the fitted model defines its own distances.
+    pub own_distances: bool,
+    /// Checked options to a learner.
+    pub learner: fn(&Options) -> Result<Arc<dyn Learner>>,
+    /// What [`Saved::save`] wrote, back to a fitted model.
+    pub restore: fn(serde_json::Value) -> serde_json::Result<Box<dyn Fitted>>,
+}
+
+impl Family {
+    /// A model fitted as `F`, which takes any predictors as they are and has no distances of its own.
+    pub const fn new<F: Fitted + DeserializeOwned + 'static>(
+        name: &'static str,
+        summary: &'static str,
+        options: &'static [Opt],
+        learner: fn(&Options) -> Result<Arc<dyn Learner>>,
+    ) -> Self {
+        let restore = |saved| Ok(Box::new(serde_json::from_value::<F>(saved)?) as Box<dyn Fitted>);
+        let takes = Takes::Anything;
+        Self { name, summary, options, takes, fills: false, equal_priors: false, own_distances: false, learner, restore }
+    }
+}
+
+/// The cases to learn from.
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    pub frame: &'a Frame,
+    /// The class of every row of the frame.
+    pub labels: &'a [u32],
+    pub classes: &'a [String],
+    /// The training rows, ascending.
+    pub rows: &'a [u32],
+}
+
+impl Sample<'_> {
+    pub fn label(&self, row: u32) -> usize {
+        self.labels[row as usize] as usize
+    }
+
+    pub fn class_sizes(&self) -> Vec<f64> {
+        let mut sizes = vec![0usize; self.classes.len()];
+        self.rows.iter().for_each(|&row| sizes[self.label(row)] += 1);
+        sizes.into_iter().map(|size| size as f64).collect()
+    }
+
+    /// Folds for a choice made within the training cases; `None` if they are too few to divide.
+    pub fn inner_folds(&self, count: usize, job: &Job) -> Option<Vec<Vec<u32>>> {
+        let groups = self.frame.data.groups().map(|groups| &groups.codes[..]);
+        Deck { rows: self.rows, strata: Some(self.labels), groups }.folds(count, &mut job.random("inner folds", 0)).ok()
+    }
+
+    /// Runs `work` on the sample without each fold. Large samples take their folds in turn, to bound
+    /// memory; their models are parallel inside.
+    pub fn without_each<T: Send>(
+        &self,
+        folds: &[Vec<u32>],
+        work: impl Fn(usize, &Sample) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let at_once = if self.rows.len() * self.frame.columns.len() > 1_000_000 { folds.len() } else { 1 };
+        let one = |fold| work(fold, &Sample { rows: &complement(folds, fold), ..*self });
+        let results: Vec<Result<T>> = (0..folds.len()).into_par_iter().with_min_len(at_once).map(one).collect();
+        results.into_iter().collect()
+    }
+}
+
+/// Receives the model fitted without a fold, or the reason why there is none.
+pub type Visit<'a> = dyn Fn(usize, Result<Box<dyn Fitted>>) -> Result<()> + Sync + 'a;
+
+/// A model with checked options.
+pub trait Learner: Send + Sync {
+    fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>>;
+
+    /// Fits without each of `folds`, which partition the sample. Models whose statistics add up do
+    /// better than to start again each time.
+    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
+        refit_folds(self, sample, folds, job, visit)
+    }
+
+    /// Columns that hold results, and so are no predictors for any model.
+    fn result_columns(&self, _data: &Dataset) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// The classes, if there are more than the labels show.
+    fn classes(&self, _data: &Dataset, labels: &Categories) -> Result<Arc<Vec<String>>> {
+        Ok(labels.levels.clone())
+    }
+}
+
+pub fn refit_folds<L: Learner + ?Sized>(learner: &L, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
+    sample.without_each(folds, |fold, training| job.check().and_then(|()| visit(fold, learner.fit(training, job)))).map(drop)
+}
+
+/// A fitted model. Results for several rows are row by row, with a value for each class.
+pub trait Fitted: Saved + Send + Sync {
+    /// Log scores under equal priors, up to a constant for each row; -inf for a class that had no
+    /// training case. Empty if the model gives only labels.
+    fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>>;
+
+    /// Labels, if they are not simply the largest of `scores`, which here include the priors.
+    fn labels(&self, _frame: &Frame, _rows: &[u32], _scores: &[f64], _prior: &[f64]) -> Result<Option<Vec<u32>>> {
+        Ok(None)
+    }
+
+    /// The distance from each class; NaN where undefined. `training` says that the frame is the one
+    /// the model was fitted to, so that a case is not its own neighbour.
+    fn distances(&self, _frame: &Frame, _rows: &[u32], _training: bool, _job: &Job) -> Result<Vec<f64>> {
+        bail!("this model has no distances")
+    }
+
+    /// The priors that stand for the training shares, if they are something else.
+    fn shares(&self) -> Option<Vec<f64>> {
+        None
+    }
+
+    /// The choices that were made for the user.
+    fn choices(&self, names: &Names) -> Vec<Remark>;
+
+    /// The model in full.
+    fn report(&self, names: &Names) -> Report;
+
+    /// The directions that separate the classes, if the model has them.
+    fn plane(&self) -> Option<Plane> {
+        None
+    }
+
+    /// Whether a saved copy holds training rows.
+    fn holds_rows(&self) -> bool {
+        false
+    }
+}
+
+pub trait Saved {
+    fn save(&self) -> serde_json::Result<serde_json::Value>;
+}
+
+impl<T: Serialize> Saved for T {
+    fn save(&self) -> serde_json::Result<serde_json::Value> {
+        serde_json::to_value(self)
+    }
+}
+
+/// What a report calls things.
+pub struct Names<'a> {
+    pub schema: &'a Schema,
+    pub classes: &'a [String],
+}
+
+#[derive(Default)]
+pub struct Report {
+    /// A tree, root first, as the depth and the text of each node.
+    pub outline: Vec<(usize, String)>,
+    pub tables: Vec<Table>,
+    pub remarks: Vec<Remark>,
+}
+
+/// Discriminant directions, one in each row of `weights`, about the point `origin`.
+pub struct Plane {
+    pub(super) coding: Coding,
+    pub(super) weights: DMatrix<f64>,
+    pub(super) origin: Vec<f64>,
+    /// Each direction's share of the separation.
+    pub shares: Vec<f64>,
+}
+
+impl Plane {
+    /// The centre and the range of each case along a direction; the range by Moore's rule.
+    pub fn project(&self, frame: &Frame, direction: usize) -> Vec<[f64; 2]> {
+        let (matrix, weights) = (frame.matrix(self.coding), self.weights.row(direction));
+        let place = |row: usize| {
+            let (centres, ranges) = matrix.row(row as u32).split_at(weights.len());
+            let centre = weights.iter().zip(centres).zip(&self.origin).map(|((a, x), origin)| a * (x - origin)).sum();
+            [centre, weights.iter().zip(ranges).map(|(a, range)| a.abs() * range).sum()]
+        };
+        (0..frame.data.rows()).into_par_iter().map(place).collect()
+    }
+}
+
+/// ln of each class's share; -inf for a class without cases.
+pub fn log_shares(sizes: &[f64]) -> Vec<f64> {
+    let total: f64 = sizes.iter().sum();
+    sizes.iter().map(|size| (size / total).ln()).collect()
+}
+
+/// ln of votes for classes, as scores under equal priors.
+pub fn log_votes(votes: impl Iterator<Item = f64>, sizes: &[f64]) -> impl Iterator<Item = f64> {
+    votes.zip(sizes).map(|(votes, size)| if votes > 0.0 { (votes / size).ln() } else { f64::NEG_INFINITY })
+}

@@ -1,0 +1,46 @@
+//! Models: options, to a fitted model, to log scores and distances.
+//!
+//! A model is a [`Family`] in [`FAMILIES`]. It gives log scores under equal priors; priors, labels,
+//! ties, missing values and cross-validation are shared code.
+
+mod bayes;
+mod cart;
+mod categorical;
+mod external;
+mod fitted;
+mod frame;
+mod gaussian;
+mod ifda;
+mod interface;
+mod knn;
+mod moments;
+mod nearby;
+mod predictions;
+mod screening;
+mod spec;
+mod task;
+
+pub use fitted::Model;
+pub(crate) use fitted::{Cases, Stored};
+
+pub(crate) use interface::{Family, Report};
+pub use predictions::Predictions;
+pub(crate) use predictions::UNCLASSIFIED;
+pub use spec::Spec;
+pub(crate) use task::Task;
+
+/// Every model that `fit` knows.
+pub(crate) const FAMILIES: &[&Family] = &[
+    &categorical::FOIM,
+    &categorical::FMM,
+    &categorical::HIERM,
+    &categorical::LSR1,
+    &categorical::LSR2,
+    &cart::CART,
+    &gaussian::LDA,
+    &gaussian::QDA,
+    &knn::KNN,
+    &ifda::IFDA,
+    &bayes::BAYES,
+    &external::EXTERNAL,
+];

@@ -1,0 +1,202 @@
+//! From log scores to posteriors and labels, the same for every model.
+
+use std::sync::Arc;
+
+use super::frame::Frame;
+use super::interface::Fitted;
+use super::spec::Spec;
+use crate::base::numeric::{log_sum, logistic};
+use crate::base::text::count;
+use crate::base::{Job, Remark, Result, Table};
+use crate::data::{Dataset, MISSING};
+
+/// The label of a case that a model looked at and left without a class.
+pub(crate) const UNCLASSIFIED: u32 = MISSING - 1;
+
+/// Posteriors that differ by no more than this are tied.
+const TIE: f64 = 1e-12;
+
+/// Predictions for some rows, in their order.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Decided {
+    pub labels: Vec<u32>,
+    pub scores: Vec<f64>,
+    pub ties: usize,
+    pub impossible: usize,
+}
+
+/// Applies the priors of `spec` to a fitted model's scores, and picks labels. `sizes` are the numbers
+/// of training cases by class.
+pub(super) fn decide(spec: &Spec, fitted: &dyn Fitted, sizes: &[f64], frame: &Frame, rows: &[u32], job: &Job) -> Result<Decided> {
+    let prior = spec.prior(fitted.shares().as_deref().unwrap_or(sizes)).map_err(|error| error.about("prior"))?;
+    let log_prior: Vec<f64> = prior.iter().map(|prior| prior.ln()).collect();
+    let mut decided = Decided { scores: fitted.scores(frame, rows, job)?, ..Decided::default() };
+    let leaves_ties = spec.options.is("ties", "none");
+    decided.labels.reserve(decided.scores.len() / prior.len());
+    for scores in decided.scores.chunks_exact_mut(prior.len()) {
+        let (mut best, mut top, mut second) = (0, f64::NEG_INFINITY, f64::NEG_INFINITY);
+        for (class, (score, log_prior)) in scores.iter_mut().zip(&log_prior).enumerate() {
+            // A score that overflowed says nothing, so it counts as probability 0.
+            *score = if *score < f64::INFINITY { *score + log_prior } else { f64::NEG_INFINITY };
+            best = if *score > top { class } else { best };
+            let lower = if *score > top { top } else { *score };
+            (top, second) = (if *score > top { *score } else { top }, if lower > second { lower } else { second });
+        }
+        let impossible = top == f64::NEG_INFINITY;
+        let mut tied = false;
+        if impossible {
+            scores.copy_from_slice(&log_prior);
+        }
+        if impossible || top - second < 1e-8 {
+            (best, tied) = break_tie(scores, &prior);
+        }
+        decided.impossible += usize::from(impossible);
+        decided.ties += usize::from(tied && !impossible);
+        decided.labels.push(if leaves_ties && (tied || impossible) { UNCLASSIFIED } else { best as u32 });
+    }
+    if let Some(labels) = fitted.labels(frame, rows, &decided.scores, &prior)? {
+        let kept = |(at, label): (usize, u32)| decided.labels.get(at).copied().filter(|&l| l == UNCLASSIFIED).unwrap_or(label);
+        decided.labels = if leaves_ties { labels.into_iter().enumerate().map(kept).collect() } else { labels };
+    }
+    Ok(decided)
+}
+
+/// Among the classes tied for the largest posterior, the first with the largest prior; and whether
+/// there were several.
+fn break_tie(scores: &[f64], prior: &[f64]) -> (usize, bool) {
+    let total = log_sum(scores.iter().copied());
+    let top = (scores.iter().copied().fold(f64::NEG_INFINITY, f64::max) - total).exp();
+    let tied = (0..scores.len()).filter(|&class| top - (scores[class] - total).exp() <= TIE);
+    let best = tied.clone().reduce(|best, next| if prior[next] > prior[best] + TIE { next } else { best });
+    (best.unwrap_or(0), tied.count() > 1)
+}
+
+/// A predicted label, and usually posteriors, for every case of a data set.
+#[derive(Debug, Clone)]
+pub struct Predictions {
+    pub(crate) data: Arc<Dataset>,
+    /// The model's classes, then any that only this data has.
+    pub(crate) classes: Arc<Vec<String>>,
+    pub(crate) given: Arc<Vec<u32>>,
+    /// [`MISSING`] for a case that was left out.
+    pub(crate) predicted: Vec<u32>,
+    /// ln posterior plus a constant for each case, for the model's `width` classes; empty if there are none.
+    scores: Vec<f64>,
+    width: usize,
+    ties: usize,
+    impossible: usize,
+}
+
+impl Predictions {
+    pub(super) fn new(data: Arc<Dataset>, classes: Arc<Vec<String>>, width: usize, given: Arc<Vec<u32>>) -> Self {
+        Self { data, classes, given, predicted: Vec::new(), scores: Vec::new(), width, ties: 0, impossible: 0 }
+    }
+
+    pub(super) fn insert(&mut self, rows: &[u32], decided: Decided) {
+        let (cases, width) = (self.data.rows(), self.width);
+        self.ties += decided.ties;
+        self.impossible += decided.impossible;
+        if rows.len() == cases {
+            (self.predicted, self.scores) = (decided.labels, decided.scores);
+            return;
+        }
+        self.predicted.resize(cases, MISSING);
+        rows.iter().zip(&decided.labels).for_each(|(&row, &label)| self.predicted[row as usize] = label);
+        if self.scores.is_empty() && !decided.scores.is_empty() {
+            self.scores = vec![0.0; cases * width];
+        }
+        for (&row, scores) in rows.iter().zip(decided.scores.chunks_exact(width)) {
+            self.scores[row as usize * width..][..width].copy_from_slice(scores);
+        }
+    }
+
+    /// The classes, in the order of [`Predictions::posterior`].
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    pub(crate) fn class_name(&self, code: u32) -> Option<&String> {
+        self.classes.get(code as usize)
+    }
+
+    /// A case's predicted class, unless it was left out or unclassified.
+    pub fn label(&self, row: usize) -> Option<&String> {
+        self.class_name(*self.predicted.get(row)?)
+    }
+
+    pub(crate) fn has_scores(&self) -> bool {
+        !self.scores.is_empty()
+    }
+
+    /// Whether a case has both a label and a prediction, and so counts in the indices.
+    pub(crate) fn is_scored(&self, row: usize) -> bool {
+        self.given[row] != MISSING && self.predicted[row] != MISSING
+    }
+
+    fn log_scores(&self, row: usize) -> Option<&[f64]> {
+        self.scores.get(row * self.width..(row + 1) * self.width).filter(|_| self.predicted[row] != MISSING)
+    }
+
+    /// A case's probability for each class, if it has them.
+    pub fn posterior(&self, row: usize) -> Option<Vec<f64>> {
+        let scores = self.log_scores(row)?;
+        let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let mut posterior: Vec<f64> = scores.iter().map(|score| (score - top).exp()).collect();
+        let total: f64 = posterior.iter().sum();
+        posterior.iter_mut().for_each(|probability| *probability /= total);
+        posterior.resize(self.classes.len(), 0.0);
+        Some(posterior)
+    }
+
+    /// The most probable class other than the given one, and the log odds of it against the given one.
+    pub(crate) fn alternative(&self, row: usize) -> Option<(u32, f64)> {
+        let (scores, given) = (self.log_scores(row)?, Some(self.given[row]).filter(|&given| given != MISSING)? as usize);
+        let others = (0..scores.len()).filter(|&class| class != given);
+        let other = others.reduce(|best, next| if scores[next] > scores[best] { next } else { best })?;
+        Some((other as u32, scores[other] - scores.get(given).unwrap_or(&f64::NEG_INFINITY)))
+    }
+
+    /// The probability of the alternative class, given that it or the given class is right.
+    pub fn pac(&self, row: usize) -> Option<f64> {
+        self.alternative(row).map(|(_, log_odds)| logistic(log_odds))
+    }
+
+    pub(crate) fn alternative_name(&self, row: usize) -> Option<&String> {
+        self.class_name(self.alternative(row)?.0)
+    }
+
+    /// Starts a table with the columns `case` and `given`.
+    pub(crate) fn case_table(self: &Arc<Self>, name: &str) -> Table {
+        Table::new(name, self.data.rows())
+            .of(self, "case", |this, row| this.data.case_name(row))
+            .of(self, "given", |this, row| this.class_name(this.given[row]).cloned())
+    }
+
+    /// A row for each case: `case`, `given`, `predicted` and a `p_CLASS` for each class.
+    pub fn table(self: &Arc<Self>) -> Table {
+        let (this, totals) = (self.clone(), Arc::new(std::sync::OnceLock::<Vec<f64>>::new()));
+        let table = self.case_table("predict").lazy("predicted", move |row| this.label(row).cloned());
+        let classes = self.classes.iter().enumerate().filter(|_| self.has_scores());
+        classes.fold(table, |table, (class, name)| {
+            let (this, totals) = (self.clone(), totals.clone());
+            table.lazy(&format!("p_{name}"), move |row| {
+                let total = |scores: &[f64]| log_sum(scores.iter().copied());
+                let totals = totals.get_or_init(|| this.scores.chunks_exact(this.width).map(total).collect());
+                this.log_scores(row).map(|scores| scores.get(class).map_or(0.0, |score| (score - totals[row]).exp()))
+            })
+        })
+    }
+
+    /// Notes on ties, on cases that no class could have, and on cases left out.
+    pub(crate) fn remarks(&self, spec: &Spec) -> Vec<Remark> {
+        let left = spec.options.is("ties", "none");
+        let outcome = |otherwise| if left { "left unclassified" } else { otherwise };
+        let dropped = if spec.options.is("missing", "drop") { self.predicted.iter().filter(|&&p| p == MISSING).count() } else { 0 };
+        let notes = [
+            (self.ties, format!("tied between classes: {}", outcome("the larger prior won, then the first class"))),
+            (self.impossible, format!("had probability 0 in every class: {}", outcome("the priors decided"))),
+            (dropped, "had missing predictors: not predicted or scored".into()),
+        ];
+        notes.into_iter().filter(|note| note.0 > 0).map(|(n, what)| Remark::Note(format!("{} {what}.", count(n, "case")))).collect()
+    }
+}
