@@ -19,6 +19,12 @@ pub fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// The path that a user means by `name`: from the home folder after `~/`, else from `folder`.
+pub fn resolve(folder: &Path, name: &str) -> PathBuf {
+    let at_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    at_home.unwrap_or_else(|| folder.join(name))
+}
+
 /// Opens a file; if it is absent, suggests the nearest name in its folder.
 pub fn open(path: &Path) -> Result<File> {
     File::open(path).map_err(|error| {
@@ -97,7 +103,11 @@ impl Draft {
 }
 
 /// Writes a file whole or not at all.
-pub fn write(path: &Path, job: &Job, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+pub fn write(
+    path: &Path,
+    job: &Job,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
     Draft::new(path, write)?.commit(job)
 }
 

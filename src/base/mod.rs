@@ -15,7 +15,7 @@ pub(crate) use error::{bail, ensure};
 pub use job::{Job, Progress};
 pub(crate) use job::{Random, stable_hash};
 pub(crate) use options::{Kind, Opt, Options};
-pub(crate) use table::{Style, row};
 pub use table::{Cell, Table};
+pub(crate) use table::{Style, row};
 pub use value::Value;
 pub(crate) use value::combinations;

@@ -100,7 +100,10 @@ impl Opt {
     /// Checks a value, and gives listed words their declared spelling.
     pub fn check(&self, value: &Value) -> Result<Value> {
         let spelt = |words: &[&'static str], value: &Value| {
-            words.iter().find(|word| value.text().is_some_and(|text| text.eq_ignore_ascii_case(word))).copied()
+            words
+                .iter()
+                .find(|word| value.text().is_some_and(|text| text.eq_ignore_ascii_case(word)))
+                .copied()
         };
         if let (Value::Word(_), _) | (_, Kind::Choice) = (value, self.kind)
             && let Some(word) = spelt(self.words, value)
@@ -111,7 +114,9 @@ impl Opt {
         let fits = match self.kind {
             Kind::Choice => false,
             Kind::Number(low, high) => value.number().is_some_and(|number| (low..=high).contains(&number)),
-            Kind::Whole(low, high) => whole.is_some_and(|number| (low as f64..=high as f64).contains(&number)),
+            Kind::Whole(low, high) => {
+                whole.is_some_and(|number| (low as f64..=high as f64).contains(&number))
+            }
             Kind::Size(low, limit) => {
                 limit.check(whole.unwrap_or_default()).map_err(|error| error.about(self.key))?;
                 whole.is_some_and(|number| number >= low as f64)
@@ -122,7 +127,9 @@ impl Opt {
             Kind::Known(noun, names) => {
                 let names = names();
                 let known = |item: &Value| {
-                    spelt(&names, item).map(Value::from).ok_or_else(|| Error::unknown(noun, &item.plain(), &names))
+                    spelt(&names, item)
+                        .map(Value::from)
+                        .ok_or_else(|| Error::unknown(noun, &item.plain(), &names))
                 };
                 return value.items().iter().map(known).collect::<Result<_>>().map(Value::List);
             }
@@ -132,7 +139,8 @@ impl Opt {
             return Ok(value.clone());
         }
         let shown = text::shorten(&value.to_string(), 40);
-        let error = Error::new(format!("`{}` takes {}, not {shown}", self.key, self.expects())).about(self.key);
+        let error =
+            Error::new(format!("`{}` takes {}, not {shown}", self.key, self.expects())).about(self.key);
         Err(match (value.text().and_then(|word| text::nearest(word, self.words)), self.kind) {
             (Some(near), _) => error.help(format!("did you mean `{near}`?")),
             (None, Kind::Path) => error.help("put the file's name in double quotes"),

@@ -141,7 +141,12 @@ impl Table {
     }
 
     /// Adds a column that is computed from a shared source and the row's position.
-    pub(crate) fn of<S: Send + Sync + 'static, T: Into<Cell>>(self, source: &Arc<S>, name: &str, cell: impl Fn(&S, usize) -> T + Send + Sync + 'static) -> Self {
+    pub(crate) fn of<S: Send + Sync + 'static, T: Into<Cell>>(
+        self,
+        source: &Arc<S>,
+        name: &str,
+        cell: impl Fn(&S, usize) -> T + Send + Sync + 'static,
+    ) -> Self {
         let source = source.clone();
         self.lazy(name, move |row| cell(&source, row))
     }

@@ -94,7 +94,10 @@ mod tests {
     #[test]
     fn numbers_read_well() {
         assert_eq!(count(1_204_000, "class"), "1,204,000 classes");
-        assert_eq!([rounded(0.012_345_6), rounded(27_806.4), rounded(1e-300)], ["0.01235", "27806", "1e-300"]);
+        assert_eq!(
+            [rounded(0.012_345_6), rounded(27_806.4), rounded(1e-300)],
+            ["0.01235", "27806", "1e-300"]
+        );
     }
 
     #[test]

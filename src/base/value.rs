@@ -72,7 +72,9 @@ impl Value {
     /// The alternatives, if this is `each(..)`. `each(1..3)` and `each($list)` spread their one list.
     pub(crate) fn alternatives(&self) -> Option<&[Value]> {
         match self {
-            Self::Call { name, words, options } if name.eq_ignore_ascii_case("each") && options.is_empty() => {
+            Self::Call { name, words, options }
+                if name.eq_ignore_ascii_case("each") && options.is_empty() =>
+            {
                 match words.as_slice() {
                     [] => None,
                     [only] => Some(only.items()),
@@ -92,7 +94,9 @@ impl Value {
             Self::Word(text) | Self::Text(text) => (1 + text.len() / 64, 0),
             Self::List(items) => within(&mut items.iter()),
             Self::Pair(a, b) => within(&mut [&**a, &**b].into_iter()),
-            Self::Call { words, options, .. } => within(&mut words.iter().chain(options.iter().map(|o| &o.1))),
+            Self::Call { words, options, .. } => {
+                within(&mut words.iter().chain(options.iter().map(|o| &o.1)))
+            }
         }
     }
 }

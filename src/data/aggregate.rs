@@ -43,7 +43,8 @@ impl Aggregation {
 
     /// Aggregates a file while reading it, in memory that depends on the groups.
     pub fn of_file(&self, path: &Path, options: &LoadOptions, job: &Job) -> Result<(Dataset, Vec<Remark>)> {
-        let options = LoadOptions { categorical: [&options.categorical[..], &self.by].concat(), ..options.clone() };
+        let options =
+            LoadOptions { categorical: [&options.categorical[..], &self.by].concat(), ..options.clone() };
         let mut groups = Groups::default();
         let said = read::stream(path, &options, job, &mut |batch| groups.add(self, &batch, job))?;
         groups.finish(self, said)
@@ -101,7 +102,8 @@ struct Labels(IndexSet<String, FixedState>);
 
 impl Labels {
     fn codes(&mut self, categories: &Categories) -> Vec<u32> {
-        let mut code = |l: &String| self.0.get_index_of(l).unwrap_or_else(|| self.0.insert_full(l.clone()).0) as u32;
+        let mut code =
+            |l: &String| self.0.get_index_of(l).unwrap_or_else(|| self.0.insert_full(l.clone()).0) as u32;
         let codes: Vec<u32> = categories.levels.iter().map(&mut code).collect();
         categories.spread(&codes, MISSING)
     }
@@ -122,7 +124,9 @@ impl Carried {
     fn add(&mut self, categories: &Categories, group_of: &[u32], groups: usize) {
         self.counts.resize(groups, Vec::new());
         for (&group, code) in group_of.iter().zip(self.labels.codes(categories)) {
-            let Some(counts) = self.counts.get_mut(group as usize).filter(|_| code != MISSING) else { continue };
+            let Some(counts) = self.counts.get_mut(group as usize).filter(|_| code != MISSING) else {
+                continue;
+            };
             match counts.iter().position(|&(other, _)| other == code) {
                 Some(at) => counts[at].1 += 1,
                 // Past a thousand labels the group is surely mixed, and more would only cost time.
@@ -162,7 +166,8 @@ impl Groups {
         self.source.get_or_insert_with(|| data.take(&[]));
         for column in &data.columns {
             let is_key = by.iter().any(|key| key.name == column.name);
-            let role = [&data.roles.class, &data.roles.group].into_iter().flatten().any(|name| *name == column.name);
+            let role =
+                [&data.roles.class, &data.roles.group].into_iter().flatten().any(|name| *name == column.name);
             let predicts = data.roles.predicts(&column.name) && !is_key;
             match column.values.categories() {
                 Some(categories) if role || predicts => {
@@ -201,14 +206,22 @@ impl Groups {
         self.keys.resize_with(by.len(), Default::default);
         let by: Vec<Column> = by.iter().map(|column| column.as_categorical()).collect::<Result<_>>()?;
         let by = by.iter().filter_map(|column| column.values.categories());
-        let codes: Vec<Vec<u32>> = by.zip(&mut self.keys).map(|(key, (labels, _))| labels.codes(key)).collect();
+        let codes: Vec<Vec<u32>> =
+            by.zip(&mut self.keys).map(|(key, (labels, _))| labels.codes(key)).collect();
         let mut group_of = vec![0; rows];
         for codes in &codes {
-            group_of.iter_mut().zip(codes).filter(|(_, code)| **code == MISSING).for_each(|(g, _)| *g = MISSING);
+            group_of
+                .iter_mut()
+                .zip(codes)
+                .filter(|(_, code)| **code == MISSING)
+                .for_each(|(g, _)| *g = MISSING);
         }
         for (codes, (_, pairs)) in codes.iter().zip(&mut self.keys) {
             // Most labels pair with one earlier group, or with the same for long: remember the last.
-            let mut last = vec![(MISSING, MISSING); codes.iter().filter(|&&c| c != MISSING).max().map_or(0, |&c| c as usize + 1)];
+            let mut last = vec![
+                (MISSING, MISSING);
+                codes.iter().filter(|&&c| c != MISSING).max().map_or(0, |&c| c as usize + 1)
+            ];
             for (group, &code) in group_of.iter_mut().zip(codes).filter(|(group, _)| **group != MISSING) {
                 let last = &mut last[code as usize];
                 if last.0 != *group {
@@ -262,14 +275,19 @@ impl Groups {
             }
         }
         let variables: Vec<_> = std::mem::take(&mut self.variables).into_iter().collect();
-        columns.par_extend(variables.into_par_iter().map(|(name, v)| Column::new(name, v.finish(groups, how.trim))));
+        columns.par_extend(
+            variables.into_par_iter().map(|(name, v)| Column::new(name, v.finish(groups, how.trim))),
+        );
         let mut kept: Vec<u32> = (0..groups as u32).collect();
         let mut varying = Vec::new();
         for (name, carried) in &self.carried {
             let mixed: Vec<usize> = (0..groups).filter(|&group| carried.majority(group).1 < 1.0).collect();
             if Some(name) == source.roles.class.as_ref() {
                 self.settle_mixed(how.mixed, &mixed, &mut kept, &mut said)?;
-                columns.push(Column::numeric(&share, (0..groups).map(|g| carried.majority(g).1).collect::<Vec<_>>()));
+                columns.push(Column::numeric(
+                    &share,
+                    (0..groups).map(|g| carried.majority(g).1).collect::<Vec<_>>(),
+                ));
                 aside.push(share.clone());
             } else if let Some(&group) = mixed.first() {
                 ensure!(Some(name) != source.roles.group.as_ref(),
@@ -291,9 +309,19 @@ impl Groups {
         Ok((data, said))
     }
 
-    fn settle_mixed(&self, rule: Mixed, mixed: &[usize], kept: &mut Vec<u32>, said: &mut Vec<Remark>) -> Result<()> {
+    fn settle_mixed(
+        &self,
+        rule: Mixed,
+        mixed: &[usize],
+        kept: &mut Vec<u32>,
+        said: &mut Vec<Remark>,
+    ) -> Result<()> {
         let Some(&first) = mixed.first() else { return Ok(()) };
-        let which = format!("{} with several classes, such as {}", count(mixed.len(), "group"), self.key(first).join(" "));
+        let which = format!(
+            "{} with several classes, such as {}",
+            count(mixed.len(), "group"),
+            self.key(first).join(" ")
+        );
         said.push(Remark::Note(match rule {
             Mixed::Error => {
                 return Err(Error::new(format!("found {which}")).help("choose mixed=majority or mixed=drop"));
@@ -311,13 +339,20 @@ impl Groups {
     fn remarks(&self, data: &Dataset, varying: &[&String]) -> Vec<Remark> {
         let mut said = Vec::new();
         if self.keyless > 0 {
-            said.push(Remark::Warning(format!("Left out {} with no value in a `by` column.", count(self.keyless, "row"))));
+            said.push(Remark::Warning(format!(
+                "Left out {} with no value in a `by` column.",
+                count(self.keyless, "row")
+            )));
         }
         if !varying.is_empty() {
-            said.push(Remark::Note(format!("Left out, being text that varies within groups: {}.", list(varying))));
+            said.push(Remark::Note(format!(
+                "Left out, being text that varies within groups: {}.",
+                list(varying)
+            )));
         }
         let rows: Vec<u32> = (0..data.rows() as u32).collect();
-        if let Some(delta) = Intervals::latent_delta(data.columns.iter().map(|column| &*column.values), &rows) {
+        if let Some(delta) = Intervals::latent_delta(data.columns.iter().map(|column| &*column.values), &rows)
+        {
             said.push(Remark::Note(format!(
                 "From {}, whose spread within the intervals gives delta = {} (uniform 0.0833, triangular \
                  0.0417); `fit ifda delta=micro` uses it.",
@@ -333,7 +368,8 @@ impl Variable {
     fn finish(mut self, groups: usize, trim: f64) -> Values {
         self.tallies.resize(groups, Tally::EMPTY);
         for (tally, mut readings) in self.tallies.iter_mut().zip(self.readings) {
-            let cut = ((trim * readings.len() as f64 + 1e-9) as usize).min(readings.len().saturating_sub(1) / 2);
+            let cut =
+                ((trim * readings.len() as f64 + 1e-9) as usize).min(readings.len().saturating_sub(1) / 2);
             let end = readings.len() - cut;
             if cut > 0 {
                 readings.select_nth_unstable_by(cut, f64::total_cmp);
@@ -349,8 +385,10 @@ impl Variable {
 impl Intervals {
     /// The delta that the aggregated readings behind some rows imply; `None` if none were aggregated.
     pub(crate) fn latent_delta<'a>(columns: impl Iterator<Item = &'a Values>, rows: &[u32]) -> Option<f64> {
-        let latent = columns.filter_map(|values| if let Values::Interval(i) = values { i.latent.as_ref() } else { None });
-        let moments = latent.flat_map(|latent| rows.iter().map(|&row| latent[row as usize])).filter(|m| !m.is_nan());
+        let latent = columns
+            .filter_map(|values| if let Values::Interval(i) = values { i.latent.as_ref() } else { None });
+        let moments =
+            latent.flat_map(|latent| rows.iter().map(|&row| latent[row as usize])).filter(|m| !m.is_nan());
         let (sum, count) = moments.fold((0.0, 0.0), |(sum, count), moment| (sum + moment, count + 1.0));
         (count > 0.0).then(|| sum / count)
     }

@@ -40,5 +40,9 @@ pub(crate) const BUNDLED: &[Bundled] = sets! {
 pub fn bundled(name: &str) -> Result<Dataset> {
     let set = BUNDLED.iter().find(|set| set.name.eq_ignore_ascii_case(name));
     let set = set.ok_or_else(|| Error::unknown("data set", name, BUNDLED.iter().map(|set| set.name)))?;
-    read::from_csv(set.name, set.csv, &LoadOptions { class: Some(set.class.into()), ..LoadOptions::default() })
+    read::from_csv(
+        set.name,
+        set.csv,
+        &LoadOptions { class: Some(set.class.into()), ..LoadOptions::default() },
+    )
 }

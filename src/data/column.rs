@@ -152,8 +152,17 @@ impl Values {
             Self::Categorical(categories) => categories.levels.to_vec(),
             _ => {
                 let numbers = self.bounds().map_or(&[][..], |bounds| bounds.0);
-                let of_part = |part| Categories::from_numbers(part).levels.iter().take(limit.most + 1).cloned().collect::<Vec<_>>();
-                Categories::from_texts(numbers.par_chunks(1 << 16).flat_map_iter(of_part).collect::<Vec<_>>()).levels.to_vec()
+                let of_part = |part| {
+                    Categories::from_numbers(part)
+                        .levels
+                        .iter()
+                        .take(limit.most + 1)
+                        .cloned()
+                        .collect::<Vec<_>>()
+                };
+                Categories::from_texts(numbers.par_chunks(1 << 16).flat_map_iter(of_part).collect::<Vec<_>>())
+                    .levels
+                    .to_vec()
             }
         };
         limit.check(labels.len() as f64).map(|()| labels)
@@ -232,14 +241,17 @@ impl Categories {
             new_codes[kept[at as usize]] = levels.len() as u32 - 1;
         }
         if new_codes.iter().zip(0..).any(|(&new, old)| new != old) {
-            codes.iter_mut().for_each(|code| *code = new_codes.get(*code as usize).copied().unwrap_or(MISSING));
+            codes
+                .iter_mut()
+                .for_each(|code| *code = new_codes.get(*code as usize).copied().unwrap_or(MISSING));
         }
         Self { codes, levels: Arc::new(levels) }
     }
 
     pub(crate) fn from_texts<S: AsRef<str>>(cells: impl IntoIterator<Item = S>) -> Self {
         let mut labels = IndexSet::<String, FixedState>::default();
-        let mut code = |cell: &str| labels.get_index_of(cell).unwrap_or_else(|| labels.insert_full(cell.into()).0);
+        let mut code =
+            |cell: &str| labels.get_index_of(cell).unwrap_or_else(|| labels.insert_full(cell.into()).0);
         let codes = cells.into_iter().map(|cell| code(cell.as_ref()) as u32).collect();
         Self::sorted(codes, labels.into_iter().collect())
     }
@@ -268,21 +280,26 @@ impl Categories {
             new_codes[offset as usize] = 0;
             offset
         };
-        let mut codes: Vec<u32> = numbers.iter().map(|&n| if n.is_nan() { MISSING } else { offset(n) }).collect();
+        let mut codes: Vec<u32> =
+            numbers.iter().map(|&n| if n.is_nan() { MISSING } else { offset(n) }).collect();
         let mut levels = Vec::new();
         for (offset, code) in new_codes.iter_mut().enumerate().filter(|(_, code)| **code == 0) {
             *code = levels.len() as u32;
             levels.push(text::exact(low + offset as f64));
         }
         if levels.len() < new_codes.len() {
-            codes.iter_mut().filter(|code| **code != MISSING).for_each(|code| *code = new_codes[*code as usize]);
+            codes
+                .iter_mut()
+                .filter(|code| **code != MISSING)
+                .for_each(|code| *code = new_codes[*code as usize]);
         }
         whole.then(|| Self { codes, levels: Arc::new(levels) })
     }
 
     /// The levels as numbers, or the first that is none.
     pub(crate) fn numbers(&self) -> Result<Vec<f64>, &String> {
-        let numbers: Vec<f64> = self.levels.iter().map(|l| text::number(l).ok_or(l)).collect::<Result<_, _>>()?;
+        let numbers: Vec<f64> =
+            self.levels.iter().map(|l| text::number(l).ok_or(l)).collect::<Result<_, _>>()?;
         Ok(self.spread(&numbers, f64::NAN))
     }
 
@@ -327,8 +344,12 @@ impl Categories {
             levels.push(level.clone());
             levels.len() as u32 - 1
         };
-        let new_codes: Vec<u32> =
-            self.levels.iter().zip(self.counts()).map(|(l, count)| if count > 0 { keep(l) } else { MISSING }).collect();
+        let new_codes: Vec<u32> = self
+            .levels
+            .iter()
+            .zip(self.counts())
+            .map(|(l, count)| if count > 0 { keep(l) } else { MISSING })
+            .collect();
         Self { codes: self.spread(&new_codes, MISSING), levels: Arc::new(levels) }
     }
 }

@@ -23,7 +23,11 @@ pub(crate) struct Roles {
 
 impl Roles {
     pub fn predicts(&self, name: &str) -> bool {
-        ![&self.class, &self.id, &self.group].into_iter().flatten().chain(&self.aside).any(|other| other == name)
+        ![&self.class, &self.id, &self.group]
+            .into_iter()
+            .flatten()
+            .chain(&self.aside)
+            .any(|other| other == name)
     }
 }
 
@@ -118,7 +122,8 @@ impl Dataset {
             likely.reverse();
             likely.sort_by_key(|column| column.values.categories().is_none());
             let likely: Vec<&str> = likely.iter().map(|column| column.name.as_str()).collect();
-            let likely = if likely.is_empty() { String::new() } else { format!("; likely: {}", text::list(&likely)) };
+            let likely =
+                if likely.is_empty() { String::new() } else { format!("; likely: {}", text::list(&likely)) };
             Error::new(format!("{} has no class column", self.name))
                 .help(format!("name it with `class COLUMN`, or `class=` in `load`{likely}"))
         })
@@ -155,7 +160,9 @@ impl Dataset {
     pub fn with_group(mut self, name: &str) -> Result<Self> {
         let name = self.categorise(name)?;
         self.roles.group = Some(name.clone());
-        if let Some(row) = self.groups().and_then(|groups| groups.codes.iter().position(|&code| code == MISSING)) {
+        if let Some(row) =
+            self.groups().and_then(|groups| groups.codes.iter().position(|&code| code == MISSING))
+        {
             bail!("row {} has no value in the group column `{name}`", self.source_row(row) + 1;
                 "fill it in: a row without a group could be scored by a model that saw its relatives");
         }
@@ -189,7 +196,9 @@ impl Dataset {
         let take = |column: &Column| Column::new(&column.name, column.values.take(rows));
         Self {
             columns: self.columns.par_iter().map(take).collect(),
-            source_rows: Some(Arc::new(rows.iter().map(|&row| self.source_row(row as usize) as u32).collect())),
+            source_rows: Some(Arc::new(
+                rows.iter().map(|&row| self.source_row(row as usize) as u32).collect(),
+            )),
             true_labels: self.true_labels.as_ref().map(|labels| Arc::new(labels.take(rows))),
             ..self.clone()
         }

@@ -29,7 +29,10 @@ impl Dataset {
             parts.push(format!("{} in `{name}` ({})", count(sizes.len(), "class"), list(&sizes)));
         }
         if let (Some(groups), Some(name)) = (self.groups(), &self.roles.group) {
-            parts.push(format!("{} in `{name}`", count(groups.counts().iter().filter(|&&n| n > 0).count(), "group")));
+            parts.push(format!(
+                "{} in `{name}`",
+                count(groups.counts().iter().filter(|&&n| n > 0).count(), "group")
+            ));
         }
         format!("{}: {}", self.name, parts.join(", "))
     }
@@ -38,10 +41,12 @@ impl Dataset {
     pub(crate) fn column_table(&self, name: &str) -> Table {
         let describe = |column: &Column| {
             let is = |role: &Option<String>| role.as_ref() == Some(&column.name);
-            let roles = [(&self.roles.class, "class"), (&self.roles.group, "group"), (&self.roles.id, "case name")];
+            let roles =
+                [(&self.roles.class, "class"), (&self.roles.group, "group"), (&self.roles.id, "case name")];
             let rest = if self.roles.predicts(&column.name) { "predictor" } else { "kept aside" };
             let role = roles.iter().find(|role| is(role.0)).map_or(rest, |role| role.1);
-            let kind = if is(&self.roles.id) || is(&self.roles.group) { "id" } else { column.values.type_name() };
+            let kind =
+                if is(&self.roles.id) || is(&self.roles.group) { "id" } else { column.values.type_name() };
             row![&column.name, kind, column.values.missing(), role]
         };
         let rows = self.columns.par_iter().map(describe).collect();
@@ -69,8 +74,10 @@ impl Dataset {
         ];
         let mut tables = Vec::new();
         for (kind, title, headings) in kinds {
-            let columns: Vec<&Column> = self.predictors().filter(|column| column.values.type_name() == kind).collect();
-            let rows: Vec<Vec<Cell>> = columns.par_iter().flat_map_iter(|column| summarise(column, &classes)).collect();
+            let columns: Vec<&Column> =
+                self.predictors().filter(|column| column.values.type_name() == kind).collect();
+            let rows: Vec<Vec<Cell>> =
+                columns.par_iter().flat_map_iter(|column| summarise(column, &classes)).collect();
             if !rows.is_empty() {
                 let name = if tables.is_empty() { "describe" } else { kind };
                 let table = Table::from_rows(name, &[&["variable"], &headings[..]].concat(), rows);
@@ -99,7 +106,8 @@ fn summarise(Column { name, values }: &Column, classes: &[(String, Vec<usize>)])
             row![centres.len(), centre - range / 2.0, centre + range / 2.0, spread, sd_centre, sd_range]
         }),
         Values::Categorical(categories) => {
-            let mut lines: Vec<&str> = categories.levels.iter().take(LEVELS_SHOWN).map(String::as_str).collect();
+            let mut lines: Vec<&str> =
+                categories.levels.iter().take(LEVELS_SHOWN).map(String::as_str).collect();
             let shown = lines.len();
             lines.extend(["(other)", "(missing)"]);
             let mut counts = vec![vec![0; classes.len()]; lines.len()];
@@ -108,8 +116,11 @@ fn summarise(Column { name, values }: &Column, classes: &[(String, Vec<usize>)])
                     counts[if code == MISSING { shown + 1 } else { shown.min(code as usize) }][class] += 1;
                 }
             }
-            let occurring = lines.into_iter().zip(counts).filter(|(_, counts)| counts.iter().any(|&n: &usize| n > 0));
-            occurring.map(|(level, n)| [row![name, level], n.into_iter().map(Cell::from).collect()].concat()).collect()
+            let occurring =
+                lines.into_iter().zip(counts).filter(|(_, counts)| counts.iter().any(|&n: &usize| n > 0));
+            occurring
+                .map(|(level, n)| [row![name, level], n.into_iter().map(Cell::from).collect()].concat())
+                .collect()
         }
     }
 }

@@ -15,10 +15,20 @@ use crate::base::{Error, Remark, Result, bail, ensure, limits, text};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Edit {
-    Derive { column: String, formula: Formula },
-    Bin { column: String, cuts: Vec<f64> },
+    Derive {
+        column: String,
+        formula: Formula,
+    },
+    Bin {
+        column: String,
+        cuts: Vec<f64>,
+    },
     /// From the lower and upper bound, or if `centred` from the centre and the range.
-    Interval { column: String, from: [String; 2], centred: bool },
+    Interval {
+        column: String,
+        from: [String; 2],
+        centred: bool,
+    },
     /// Marks where readings became intervals: earlier edits cannot be replayed on the result.
     Aggregate,
 }
@@ -41,7 +51,9 @@ impl Edit {
 
     fn output(&self) -> Option<&String> {
         match self {
-            Self::Derive { column, .. } | Self::Bin { column, .. } | Self::Interval { column, .. } => Some(column),
+            Self::Derive { column, .. } | Self::Bin { column, .. } | Self::Interval { column, .. } => {
+                Some(column)
+            }
             Self::Aggregate => None,
         }
     }
@@ -59,12 +71,14 @@ impl Edit {
         match self {
             Self::Derive { formula, .. } => formula.values(data),
             Self::Bin { column, cuts } => {
-                let code = |x: f64| if x.is_nan() { MISSING } else { cuts.partition_point(|&cut| cut < x) as u32 };
+                let code =
+                    |x: f64| if x.is_nan() { MISSING } else { cuts.partition_point(|&cut| cut < x) as u32 };
                 let codes = points(data.column(column)?)?.into_iter().map(code).collect();
                 Ok(Values::Categorical(Categories { codes, levels: Arc::new(bin_names(cuts)) }))
             }
             Self::Interval { column, from, centred } => {
-                let (mut lower, mut upper) = (points(data.column(&from[0])?)?, points(data.column(&from[1])?)?);
+                let (mut lower, mut upper) =
+                    (points(data.column(&from[0])?)?, points(data.column(&from[1])?)?);
                 if *centred {
                     for (centre, range) in lower.iter_mut().zip(&mut upper) {
                         (*centre, *range) = (*centre - *range / 2.0, *centre + *range / 2.0);
@@ -110,7 +124,11 @@ impl fmt::Display for Edit {
         match self {
             Self::Derive { column, formula } => write!(f, "derive {column} = {}", formula.source),
             Self::Bin { column, cuts } => {
-                write!(f, "bin {column} at=[{}]", text::list(&cuts.iter().map(|&c| text::rounded(c)).collect::<Vec<_>>()))
+                write!(
+                    f,
+                    "bin {column} at=[{}]",
+                    text::list(&cuts.iter().map(|&c| text::rounded(c)).collect::<Vec<_>>())
+                )
             }
             Self::Interval { column, from: [a, b], centred: true } => {
                 write!(f, "interval {column} centre={a} range={b}")
@@ -136,8 +154,10 @@ impl Dataset {
             }
         }
         if let Edit::Interval { from, .. } = edit {
-            let used: Vec<String> = from.iter().flat_map(|name| self.column(name)).map(|c| c.name.clone()).collect();
-            self = self.retain_columns(|name| name == column.name || !used.iter().any(|used| used == name))?;
+            let used: Vec<String> =
+                from.iter().flat_map(|name| self.column(name)).map(|c| c.name.clone()).collect();
+            self =
+                self.retain_columns(|name| name == column.name || !used.iter().any(|used| used == name))?;
         }
         self.edits.push(edit.clone());
         let name = Some(&column.name);
@@ -155,7 +175,12 @@ impl Dataset {
 
 /// Brings `data` to the state of a model's data: applies those of the model's `edits` that `data` lacks
 /// and that the columns `needed` depend on.
-pub(crate) fn replay(edits: &[Edit], needed: &[&str], mut data: Dataset, said: &mut Vec<Remark>) -> Result<Dataset> {
+pub(crate) fn replay(
+    edits: &[Edit],
+    needed: &[&str],
+    mut data: Dataset,
+    said: &mut Vec<Remark>,
+) -> Result<Dataset> {
     let mut own = data.edits.clone();
     let mut lacking = Vec::new();
     for (at, edit) in edits.iter().enumerate() {
@@ -165,11 +190,13 @@ pub(crate) fn replay(edits: &[Edit], needed: &[&str], mut data: Dataset, said: &
         }
     }
     let mut needed: HashSet<String> = needed.iter().map(|name| name.to_lowercase()).collect();
-    let is_needed = |edit: &Edit, needed: &HashSet<_>| edit.output().is_some_and(|o| needed.contains(&o.to_lowercase()));
+    let is_needed =
+        |edit: &Edit, needed: &HashSet<_>| edit.output().is_some_and(|o| needed.contains(&o.to_lowercase()));
     let mut plan = Vec::new();
     for &(at, edit) in lacking.iter().rev() {
         let made_earlier = |name: &String| edits[..at].iter().any(|earlier| earlier.output() == Some(name));
-        let has_inputs = edit.inputs().into_iter().all(|name| data.position(name).is_ok() || made_earlier(name));
+        let has_inputs =
+            edit.inputs().into_iter().all(|name| data.position(name).is_ok() || made_earlier(name));
         let supplied = !has_inputs && edit.output().is_some_and(|name| data.position(name).is_ok());
         if is_needed(edit, &needed) && !supplied {
             ensure!(!edits[at..].contains(&Edit::Aggregate), "{} lacks the model's edit `{edit}`", data.name;
@@ -179,7 +206,10 @@ pub(crate) fn replay(edits: &[Edit], needed: &[&str], mut data: Dataset, said: &
         }
     }
     for edit in own.iter().filter(|edit| is_needed(edit, &needed)) {
-        said.push(Remark::Warning(format!("{} had `{edit}`, which the model's data did not have.", data.name)));
+        said.push(Remark::Warning(format!(
+            "{} had `{edit}`, which the model's data did not have.",
+            data.name
+        )));
     }
     for edit in plan.into_iter().rev() {
         said.push(Remark::Note(format!("Replayed on {}: {edit}.", data.name)));

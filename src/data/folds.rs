@@ -75,7 +75,12 @@ impl Deck<'_> {
     }
 
     /// Lines the cases up class by class, shuffled within each, and deals them by their place in line.
-    fn deal_cases(&self, parts: usize, part_at: impl Fn(usize) -> usize, random: &mut Random) -> Vec<Vec<u32>> {
+    fn deal_cases(
+        &self,
+        parts: usize,
+        part_at: impl Fn(usize) -> usize,
+        random: &mut Random,
+    ) -> Vec<Vec<u32>> {
         let mut part_of = vec![0; self.span()];
         let mut strata = self.strata();
         strata.iter_mut().for_each(|stratum| stratum.shuffle(random));

@@ -34,7 +34,8 @@ pub fn path_beside(data: &Path) -> PathBuf {
 }
 
 fn checksum(path: &Path) -> Result<u32> {
-    let (mut reader, mut hasher) = (BufReader::with_capacity(1 << 18, file::open(path)?), crc32fast::Hasher::new());
+    let (mut reader, mut hasher) =
+        (BufReader::with_capacity(1 << 18, file::open(path)?), crc32fast::Hasher::new());
     loop {
         let bytes = reader.fill_buf()?;
         hasher.update(bytes);
@@ -71,7 +72,8 @@ impl Layout {
                     heading.push('_');
                 }
                 let values = values.clone();
-                table = table.lazy(heading, move |row| values.bounds().map(|ends| [ends.0, ends.1][end][row]));
+                table =
+                    table.lazy(heading, move |row| values.bounds().map(|ends| [ends.0, ends.1][end][row]));
             }
             layout.intervals.push(names);
             let latent = crate::base::numeric::present(intervals.latent.iter().flatten().copied());
@@ -86,11 +88,15 @@ impl Layout {
     pub fn is_implied(&self, data: &Dataset, table: &Table) -> bool {
         let named_class = data.column("class").ok().map(|column| column.name.clone());
         let first = &data.columns[0];
-        let names_cases = first.values.categories().is_some_and(|c| c.never_repeats() && c.numbers().is_err());
+        let names_cases =
+            first.values.categories().is_some_and(|c| c.never_repeats() && c.numbers().is_err());
         let id = Some(first.name.clone()).filter(|name| names_cases && Some(name) != named_class.as_ref());
         let headings: Vec<String> = table.headings().into_iter().map(String::from).collect();
         let misread = |column: &Column| {
-            column.values.categories().is_some_and(|c| could_be_misread(c, Some(&column.name) == named_class.as_ref()))
+            column
+                .values
+                .categories()
+                .is_some_and(|c| could_be_misread(c, Some(&column.name) == named_class.as_ref()))
         };
         self.edits.is_empty()
             && self.roles == Roles { class: named_class.clone(), id, ..Roles::default() }

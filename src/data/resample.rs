@@ -107,5 +107,7 @@ impl Dataset {
 /// Whether text is a date such as 31/01/2024, whose year does not come first.
 fn is_unsortable_date(text: &str) -> bool {
     let parts: Vec<&str> = text.split(['/', '.', '-', ' ']).take(3).collect();
-    parts.len() == 3 && parts[0].len() <= 2 && [parts[0], parts[2]].iter().all(|part| part.parse::<u32>().is_ok())
+    parts.len() == 3
+        && parts[0].len() <= 2
+        && [parts[0], parts[2]].iter().all(|part| part.parse::<u32>().is_ok())
 }

@@ -31,9 +31,16 @@ impl ClassMap {
     pub fn new(evaluation: &Arc<Evaluation>, job: &Job) -> Result<Self> {
         require_pac(evaluation)?;
         let (model, given) = (&evaluation.model, &evaluation.predictions().given);
-        let mut map = Self { evaluation: evaluation.clone(), farness: Arc::default(), cutoff: 0.99, remarks: evaluation.remarks_on_cases() };
+        let mut map = Self {
+            evaluation: evaluation.clone(),
+            farness: Arc::default(),
+            cutoff: 0.99,
+            remarks: evaluation.remarks_on_cases(),
+        };
         if model.facts.schema.variables.is_empty() {
-            map.remarks.push(Remark::Note("There is no farness: it needs predictors beside the probabilities.".into()));
+            map.remarks.push(Remark::Note(
+                "There is no farness: it needs predictors beside the probabilities.".into(),
+            ));
             return Ok(map);
         }
         let (distances, classes) = (evaluation.distances(job)?, model.classes().len());
@@ -42,14 +49,18 @@ impl ClassMap {
             false => Calibration::of(model, job)?,
         };
         let Some(calibration) = calibration else {
-            map.remarks.push(Remark::Note("There is no farness: no case has a distance from its own class.".into()));
+            map.remarks
+                .push(Remark::Note("There is no farness: no case has a distance from its own class.".into()));
             return Ok(map);
         };
         if calibration.uses_ranks() {
-            map.remarks.push(Remark::Note("The distances take too few values for a smooth fit, so farness is their mid-rank.".into()));
+            map.remarks.push(Remark::Note(
+                "The distances take too few values for a smooth fit, so farness is their mid-rank.".into(),
+            ));
         }
         let cases = distances.par_chunks_exact(classes).zip(&given[..]).with_min_len(4096);
-        map.farness = Arc::new(cases.map(|(distances, &given)| calibration.of_case(distances, given)).collect());
+        map.farness =
+            Arc::new(cases.map(|(distances, &given)| calibration.of_case(distances, given)).collect());
         Ok(map)
     }
 

@@ -26,7 +26,11 @@ pub struct Calibration {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Curve {
-    Normal { median: f64, mad: f64, transform: Transform },
+    Normal {
+        median: f64,
+        mad: f64,
+        transform: Transform,
+    },
     /// Each distinct distance, and the share of cases up to it.
     Ranks(Vec<(f64, f64)>),
 }
@@ -41,10 +45,18 @@ impl Calibration {
                 own[class as usize].push(distance);
             }
         }
-        let typical = |distances: &[f64]| median(&mut distances.iter().copied().filter(|&d| d > 1e-10 * f64::MIN_POSITIVE).collect::<Vec<_>>());
+        let typical = |distances: &[f64]| {
+            median(
+                &mut distances.iter().copied().filter(|&d| d > 1e-10 * f64::MIN_POSITIVE).collect::<Vec<_>>(),
+            )
+        };
         let overall = typical(&own.concat());
-        let scales: Vec<f64> = own.iter().map(|own| Some(typical(own) / overall).filter(|scale| scale.is_normal()).unwrap_or(1.0)).collect();
-        let mut pooled: Vec<f64> = own.iter().zip(&scales).flat_map(|(own, scale)| own.iter().map(move |d| d / scale)).collect();
+        let scales: Vec<f64> = own
+            .iter()
+            .map(|own| Some(typical(own) / overall).filter(|scale| scale.is_normal()).unwrap_or(1.0))
+            .collect();
+        let mut pooled: Vec<f64> =
+            own.iter().zip(&scales).flat_map(|(own, scale)| own.iter().map(move |d| d / scale)).collect();
         pooled.par_sort_unstable_by_key(|distance| distance.abs().to_bits());
         if pooled.len() > MOST_CASES {
             pooled = (0..MOST_CASES).map(|at| pooled[at * (pooled.len() - 1) / (MOST_CASES - 1)]).collect();
@@ -52,21 +64,30 @@ impl Calibration {
         let runs = || pooled.chunk_by(|a, b| b - a <= TIED * b);
         let (median, mad) = median_and_mad(pooled.iter().copied());
         let standardised: Vec<f64> = pooled.iter().map(|distance| (distance - median) / mad).collect();
-        let transform = (mad > TIED * median && runs().nth(5).is_some()).then(|| Transform::fit(&standardised, job)).flatten();
+        let transform = (mad > TIED * median && runs().nth(5).is_some())
+            .then(|| Transform::fit(&standardised, job))
+            .flatten();
         job.check()?;
-        let curve = transform.map(|transform| Curve::Normal { median, mad, transform }).unwrap_or_else(|| {
-            let mut seen = 0;
-            Curve::Ranks(runs().map(|run| {
-                seen += run.len();
-                (run[0], seen as f64 / pooled.len() as f64)
-            }).collect())
-        });
+        let curve =
+            transform.map(|transform| Curve::Normal { median, mad, transform }).unwrap_or_else(|| {
+                let mut seen = 0;
+                Curve::Ranks(
+                    runs()
+                        .map(|run| {
+                            seen += run.len();
+                            (run[0], seen as f64 / pooled.len() as f64)
+                        })
+                        .collect(),
+                )
+            });
         Ok((!pooled.is_empty()).then_some(Self { scales, curve }))
     }
 
     /// The calibration on a model's training cases, which the model then keeps.
     pub fn of(model: &Model, job: &Job) -> Result<Option<Arc<Self>>> {
-        if model.calibration.get().is_none() && let Ok(task) = model.task() {
+        if model.calibration.get().is_none()
+            && let Ok(task) = model.task()
+        {
             let distances = model.distances(&model.own_cases(Some(true))?, None, job)?;
             let fitted = Self::fit(&distances, task.classes.len(), &task.labels, job)?;
             fitted.into_iter().for_each(|fitted| fitted.keep_in(model));
@@ -87,7 +108,9 @@ impl Calibration {
             _ if scaled.is_nan() => f64::NAN,
             Curve::Normal { median, mad, transform } => normal_cdf(transform.score((scaled - median) / mad)),
             Curve::Ranks(shares) => {
-                let up_to = |bound: f64| shares[..shares.partition_point(|step| step.0 <= bound)].last().map_or(0.0, |step| step.1);
+                let up_to = |bound: f64| {
+                    shares[..shares.partition_point(|step| step.0 <= bound)].last().map_or(0.0, |step| step.1)
+                };
                 up_to((scaled * (1.0 - 4.0 * TIED)).next_down()).midpoint(up_to(scaled * (1.0 + 4.0 * TIED)))
             }
         }

@@ -42,7 +42,8 @@ fn checksum(content: &Value) -> u32 {
 }
 
 fn restore(content: Value) -> Result<Model> {
-    let Content { model, calibration } = serde_json::from_value(content).map_err(|error| Error::new(error.to_string()))?;
+    let Content { model, calibration } =
+        serde_json::from_value(content).map_err(|error| Error::new(error.to_string()))?;
     let model = Model::restore(model)?;
     calibration.into_iter().for_each(|calibration| calibration.keep_in(&model));
     Ok(model)
@@ -53,21 +54,36 @@ impl Model {
     pub fn save(&self, path: impl AsRef<Path>, job: &Job) -> Result<bool> {
         let (model, holds_rows) = self.stored(job)?;
         let calibration = Calibration::of(self, job)?.as_deref().cloned();
-        let content = serde_json::to_value(Content { model, calibration }).map_err(|error| Error::new(error.to_string()))?;
+        let content = serde_json::to_value(Content { model, calibration })
+            .map_err(|error| Error::new(error.to_string()))?;
         // JSON has no infinity: a model that overflowed must fail now, not when it is needed.
-        restore(content.clone()).map_err(|error| error.within("this model cannot be saved").help("rescale extreme predictors, and fit again"))?;
+        restore(content.clone()).map_err(|error| {
+            error.within("this model cannot be saved").help("rescale extreme predictors, and fit again")
+        })?;
         let mut whole = json!({"kind": KIND, "format": FORMAT, "version": env!("CARGO_PKG_VERSION"), "checksum": checksum(&content)});
         whole["content"] = content;
-        file::write(path.as_ref(), job, |out| Ok(serde_json::to_writer(&mut *out, &whole).map_err(std::io::Error::from).and_then(|()| writeln!(out))?))?;
+        file::write(path.as_ref(), job, |out| {
+            Ok(serde_json::to_writer(&mut *out, &whole)
+                .map_err(std::io::Error::from)
+                .and_then(|()| writeln!(out))?)
+        })?;
         Ok(holds_rows)
     }
 
     /// Reads a model that [`Model::save`] wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let (path, name) = (path.as_ref(), path.as_ref().display());
-        let damaged = |why: &dyn std::fmt::Display| Error::new(format!("{name} is damaged, or is no model file: {why}")).help("fit the model and `save model` again");
-        let mut whole: Value = serde_json::from_reader(BufReader::new(file::decoded(file::open(path)?, None))).map_err(|error| damaged(&error))?;
-        let format = whole["format"].as_u64().filter(|&format| format > 0 && whole["kind"] == KIND).ok_or_else(|| damaged(&"it names no format version"))?;
+        let damaged = |why: &dyn std::fmt::Display| {
+            Error::new(format!("{name} is damaged, or is no model file: {why}"))
+                .help("fit the model and `save model` again")
+        };
+        let mut whole: Value =
+            serde_json::from_reader(BufReader::new(file::decoded(file::open(path)?, None)))
+                .map_err(|error| damaged(&error))?;
+        let format = whole["format"]
+            .as_u64()
+            .filter(|&format| format > 0 && whole["kind"] == KIND)
+            .ok_or_else(|| damaged(&"it names no format version"))?;
         ensure!(format <= FORMAT, "{name} has format version {format}, from a newer dda; this one reads version {FORMAT}"; "upgrade dda");
         if whole["checksum"] != checksum(&whole["content"]) {
             return Err(damaged(&"its checksum does not match"));

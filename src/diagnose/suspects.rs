@@ -77,7 +77,8 @@ impl Suspects {
         let refits = evaluation.is_on_own_data() && !model.spec.is_external();
         let (left_out, mut remarks) = (if refits { doubted(&evaluation) } else { Vec::new() }, Vec::new());
         if !left_out.is_empty() {
-            let second = Model::of(evaluation.model.task()?.without(&left_out), job).and_then(|model| Evaluation::new(&Arc::new(model), plan, job));
+            let second = Model::of(evaluation.model.task()?.without(&left_out), job)
+                .and_then(|model| Evaluation::new(&Arc::new(model), plan, job));
             job.check()?;
             let cases = count(left_out.len(), "doubted case");
             remarks.push(Remark::Note(match second {
@@ -85,21 +86,31 @@ impl Suspects {
                     evaluation = second;
                     format!("PAC and farness are from a second pass that did not train on the {cases}.")
                 }
-                Err(error) => format!("PAC is from one pass, since the model cannot be fitted without the {cases}: {}.", error.message()),
+                Err(error) => format!(
+                    "PAC is from one pass, since the model cannot be fitted without the {cases}: {}.",
+                    error.message()
+                ),
             }));
         }
         let mut map = ClassMap::new(&Arc::new(evaluation), job)?;
         map.cutoff = cutoff;
         let predictions = map.predictions();
-        let mut cases: Vec<(usize, Verdict)> = (0..predictions.given.len()).filter_map(|row| Some((row, Verdict::of(&map, row)?))).collect();
+        let mut cases: Vec<(usize, Verdict)> =
+            (0..predictions.given.len()).filter_map(|row| Some((row, Verdict::of(&map, row)?))).collect();
         let severity = |&(row, verdict): &(usize, Verdict)| match verdict {
-            Verdict::Switch => (predictions.pac(row), predictions.alternative(row).map(|alternative| alternative.1)),
+            Verdict::Switch => {
+                (predictions.pac(row), predictions.alternative(row).map(|alternative| alternative.1))
+            }
             Verdict::Outlier => (map.overall(row), predictions.pac(row)),
             Verdict::Atypical => (map.farness(row), predictions.pac(row)),
         };
-        cases.sort_by(|a, b| a.1.cmp(&b.1).then(severity(b).partial_cmp(&severity(a)).unwrap_or(std::cmp::Ordering::Equal)));
+        cases.sort_by(|a, b| {
+            a.1.cmp(&b.1).then(severity(b).partial_cmp(&severity(a)).unwrap_or(std::cmp::Ordering::Equal))
+        });
         remarks.extend(map.remarks().iter().cloned());
-        remarks.push(Remark::Note("These are leads to check, not findings. `explain CASE` shows why a case stands out.".into()));
+        remarks.push(Remark::Note(
+            "These are leads to check, not findings. `explain CASE` shows why a case stands out.".into(),
+        ));
         Ok(Self { map: Arc::new(map), cases, remarks })
     }
 
@@ -126,21 +137,48 @@ impl Suspects {
         let mut counts = vec![[0usize; 4]; predictions.classes.len()];
         let all = (0..predictions.given.len()).map(|row| (row, 3));
         for (row, column) in all.chain(self.cases.iter().map(|&(row, verdict)| (row, verdict as usize))) {
-            counts.get_mut(predictions.given[row] as usize).into_iter().for_each(|counts| counts[column] += 1);
+            counts
+                .get_mut(predictions.given[row] as usize)
+                .into_iter()
+                .for_each(|counts| counts[column] += 1);
         }
-        let table = Table::new("verdicts", counts.len()).with("class", predictions.classes()).with("cases", counts.iter().map(|counts| counts[3]));
-        let with = |table: Table, verdict: Verdict| table.with(verdict.name(), counts.iter().map(|counts| counts[verdict as usize]));
+        let table = Table::new("verdicts", counts.len())
+            .with("class", predictions.classes())
+            .with("cases", counts.iter().map(|counts| counts[3]));
+        let with = |table: Table, verdict: Verdict| {
+            table.with(verdict.name(), counts.iter().map(|counts| counts[verdict as usize]))
+        };
         Verdict::ALL.into_iter().fold(table, with).titled("Suspects by given class")
     }
 
     /// After `corrupt`, the precision and recall of the verdict `switch`.
     pub fn recovery(&self) -> Option<Table> {
         let switched = self.map.predictions().data.switched()?;
-        let called: Vec<usize> = self.cases.iter().filter(|case| case.1 == Verdict::Switch).map(|case| case.0).collect();
-        let (truly, found) = (switched.iter().filter(|&&is| is).count(), called.iter().filter(|&&row| switched[row]).count());
+        let called: Vec<usize> =
+            self.cases.iter().filter(|case| case.1 == Verdict::Switch).map(|case| case.0).collect();
+        let (truly, found) =
+            (switched.iter().filter(|&&is| is).count(), called.iter().filter(|&&row| switched[row]).count());
         let share = |part: usize, whole: usize| part as f64 / whole as f64;
-        let row = crate::base::row![truly, called.len(), found, share(found, called.len()), share(found, truly), share(2 * found, truly + called.len())];
-        let table = Table::from_rows("recovery", &["switched", "called", "found", "precision", "recall", "f1"], vec![row]);
-        Some(table.titled(format!("The verdict `switch` against the {} that `corrupt` switched", grouped(truly))).spelling_undefined())
+        let row = crate::base::row![
+            truly,
+            called.len(),
+            found,
+            share(found, called.len()),
+            share(found, truly),
+            share(2 * found, truly + called.len())
+        ];
+        let table = Table::from_rows(
+            "recovery",
+            &["switched", "called", "found", "precision", "recall", "f1"],
+            vec![row],
+        );
+        Some(
+            table
+                .titled(format!(
+                    "The verdict `switch` against the {} that `corrupt` switched",
+                    grouped(truly)
+                ))
+                .spelling_undefined(),
+        )
     }
 }

@@ -58,7 +58,11 @@ fn median_distance(sorted: &[f64], centre: f64) -> f64 {
         let (mut low, mut high) = (0, sorted.len() - rank - 1);
         while low < high {
             let middle = low.midpoint(high);
-            if centre - sorted[middle] > sorted[middle + rank + 1] - centre { low = middle + 1 } else { high = middle }
+            if centre - sorted[middle] > sorted[middle + rank + 1] - centre {
+                low = middle + 1
+            } else {
+                high = middle
+            }
         }
         (centre - sorted[low]).max(sorted[low + rank] - centre)
     };
@@ -70,7 +74,8 @@ fn huber(y: &[f64]) -> (f64, f64) {
     let (all, median) = (0..y.len(), y[(y.len() - 1) / 2].midpoint(y[y.len() / 2]));
     let reach = 1.5 * MAD_FACTOR * median_distance(y, median);
     let weights = sum(all.clone(), |at| (reach / (y[at] - median).abs()).min(1.0));
-    let location = median + sum(all.clone(), |at| (y[at] - median).clamp(-reach.abs(), reach.abs())) / weights;
+    let location =
+        median + sum(all.clone(), |at| (y[at] - median).clamp(-reach.abs(), reach.abs())) / weights;
     let scale = MAD_FACTOR * median_distance(y, location);
     let squares = sum(all, |at| (y[at] - location).powi(2).min(2.25 * scale * scale));
     (location, (squares / y.len() as f64 / 0.778_465_5).sqrt())
@@ -79,7 +84,8 @@ fn huber(y: &[f64]) -> (f64, f64) {
 /// The sorted values whose Huber scores are ordinary.
 fn kept(y: &[f64]) -> Range<usize> {
     let (location, scale) = huber(y);
-    y.partition_point(|y| (y - location) / scale < -KEEP_WITHIN)..y.partition_point(|y| (y - location) / scale <= KEEP_WITHIN)
+    y.partition_point(|y| (y - location) / scale < -KEEP_WITHIN)
+        ..y.partition_point(|y| (y - location) / scale <= KEEP_WITHIN)
 }
 
 /// Brent's minimum within the bounds, with the stopping rule of R's `optimize`.
@@ -94,7 +100,11 @@ fn minimise(cost: impl Fn(f64) -> f64, [low, high]: [f64; 2], job: &Job) -> Opti
         }
     }
     let solver = BrentOpt::new(low, high).set_tolerance(f64::EPSILON.sqrt(), TOLERANCE / 3.0);
-    let found = Executor::new(Problem(cost, job), solver).configure(|state| state.max_iters(200)).ctrlc(false).run().ok()?;
+    let found = Executor::new(Problem(cost, job), solver)
+        .configure(|state| state.max_iters(200))
+        .ctrlc(false)
+        .run()
+        .ok()?;
     found.state().get_param().copied()
 }
 
@@ -115,16 +125,20 @@ impl Sample<'_> {
     /// The transform, continued by its tangent beyond a corner so that it cannot pull outliers in.
     fn rectified(&self, lambda: f64) -> Vec<f64> {
         let (x, quarter) = (self.x, self.x.len().div_ceil(4));
-        let height = 1.5 * of_log(self.logs[if lambda < 1.0 { x.len() - quarter } else { quarter - 1 }], lambda);
+        let height =
+            1.5 * of_log(self.logs[if lambda < 1.0 { x.len() - quarter } else { quarter - 1 }], lambda);
         let height = match lambda {
             ..0.0 => height.min(-1.0 / lambda - 1e-5),
             ..=2.0 => height,
             _ => height.max(1.0 / (2.0 - lambda) + 1e-5),
         };
         let corner = inverse(height, lambda).max(x[0]).min(x[x.len() - 1]);
-        let (height, slope) = (of_log(signed_log(corner), lambda), ((lambda - 1.0) * signed_log(corner)).exp());
+        let (height, slope) =
+            (of_log(signed_log(corner), lambda), ((lambda - 1.0) * signed_log(corner)).exp());
         let is_beyond = |x: f64| if lambda < 1.0 { x > corner } else { x < corner };
-        self.map(0..x.len(), |at| if is_beyond(x[at]) { height + slope * (x[at] - corner) } else { of_log(self.logs[at], lambda) })
+        self.map(0..x.len(), |at| {
+            if is_beyond(x[at]) { height + slope * (x[at] - corner) } else { of_log(self.logs[at], lambda) }
+        })
     }
 
     fn fit(&self, quantiles: &[f64], bounds: [f64; 2], job: &Job) -> Option<Transform> {
@@ -132,7 +146,9 @@ impl Sample<'_> {
         let misfit = |lambda: f64| {
             let y = self.rectified(lambda);
             let (location, scale) = huber(&y);
-            sum(all.clone(), |at| 1.0 - (1.0 - (((y[at] - location) / scale - quantiles[at]) / 0.5).powi(2).min(1.0)).powi(3)) / y.len() as f64
+            sum(all.clone(), |at| {
+                1.0 - (1.0 - (((y[at] - location) / scale - quantiles[at]) / 0.5).powi(2).min(1.0)).powi(3)
+            }) / y.len() as f64
         };
         let mut lambda = minimise(misfit, bounds, job)?;
         let mut keep = kept(&self.rectified(lambda));
@@ -141,7 +157,8 @@ impl Sample<'_> {
             let deviance = |lambda: f64| {
                 let y = self.transformed(keep.clone(), lambda);
                 let mean = sum(0..y.len(), |at| y[at]) / cases;
-                cases / 2.0 * (sum(0..y.len(), |at| (y[at] - mean).powi(2)) / cases).ln() - (lambda - 1.0) * jacobian
+                cases / 2.0 * (sum(0..y.len(), |at| (y[at] - mean).powi(2)) / cases).ln()
+                    - (lambda - 1.0) * jacobian
             };
             lambda = minimise(deviance, bounds, job)?;
             keep = kept(&self.transformed(all.clone(), lambda));
@@ -156,12 +173,15 @@ impl Transform {
     pub fn fit(x: &[f64], job: &Job) -> Option<Self> {
         let mut sample = Sample { x, logs: Vec::new() };
         sample.logs = sample.map(0..x.len(), |at| signed_log(x[at]));
-        let quantiles = sample.map(0..x.len(), |at| normal_quantile((at as f64 + 2.0 / 3.0) / (x.len() as f64 + 1.0 / 3.0)));
+        let quantiles = sample
+            .map(0..x.len(), |at| normal_quantile((at as f64 + 2.0 / 3.0) / (x.len() as f64 + 1.0 / 3.0)));
         let mut bounds = [-4.0, 6.0];
         let mut found = sample.fit(&quantiles, bounds, job)?;
         for _ in 0..3 {
             let margin = 0.05 * (bounds[1] - bounds[0]);
-            let Some(near) = bounds.iter_mut().find(|bound| (found.lambda - **bound).abs() < margin) else { break };
+            let Some(near) = bounds.iter_mut().find(|bound| (found.lambda - **bound).abs() < margin) else {
+                break;
+            };
             *near = 1.0 + 2.0 * (*near - 1.0);
             found = sample.fit(&quantiles, bounds, job)?;
         }

@@ -44,13 +44,21 @@ pub struct Comparison {
 /// The models, with default options, that can take the predictors of `data`.
 pub fn suitable_models(data: &Arc<Dataset>) -> Vec<Spec> {
     let has_intervals = data.predictors().any(|column| column.values.type_name() == "interval");
-    let is_candidate = |name: &&str| !["bayes", "lsr1", "lsr2"].contains(name) && (*name != "ifda" || has_intervals);
+    let is_candidate =
+        |name: &&str| !["bayes", "lsr1", "lsr2"].contains(name) && (*name != "ifda" || has_intervals);
     let specs = FAMILIES.iter().map(|family| family.name).filter(is_candidate).flat_map(Spec::new);
     specs.filter(|spec| Task::new(spec, data, &[], &mut Vec::new()).is_ok()).collect()
 }
 
 impl Comparison {
-    pub fn new(mut entrants: Vec<Entrant>, data: &Arc<Dataset>, plan: &Plan, indices: Vec<&'static Index>, average: Average, job: &Job) -> Result<Self> {
+    pub fn new(
+        mut entrants: Vec<Entrant>,
+        data: &Arc<Dataset>,
+        plan: &Plan,
+        indices: Vec<&'static Index>,
+        average: Average,
+        job: &Job,
+    ) -> Result<Self> {
         let contestants = entrants.len();
         let has_truth = entrants.iter().any(|entrant| entrant.spec.family.name == "bayes");
         if !has_truth && Population::of(data).is_some() {
@@ -62,32 +70,54 @@ impl Comparison {
         }
         let done: Vec<&Evaluation> = evaluations.iter().flatten().collect();
         let Some(first) = done.iter().find(|done| !done.model.spec.is_external()).or(done.first()) else {
-            return Err(evaluations.into_iter().find_map(Result::err).unwrap_or_else(|| Error::new("no model suits this data")));
+            return Err(evaluations
+                .into_iter()
+                .find_map(Result::err)
+                .unwrap_or_else(|| Error::new("no model suits this data")));
         };
         let judged = &first.predictions().data;
         ensure!(done.iter().all(|done| done.predictions().data.rows() == judged.rows()), "the models were judged on different cases"; "name the cases with on=");
-        let common: Vec<bool> = (0..judged.rows()).map(|row| done.iter().all(|done| done.predictions().is_scored(row))).collect();
+        let common: Vec<bool> =
+            (0..judged.rows()).map(|row| done.iter().all(|done| done.predictions().is_scored(row))).collect();
         let cases = common.iter().filter(|&&scored| scored).count();
         ensure!(cases > 0, "no case has a label and a prediction from every model"; "leave out missing=drop");
         let (mut rows, mut hits, mut remarks) = (Vec::new(), Vec::new(), Vec::new());
         for (entrant, evaluation) in entrants.iter().zip(&evaluations) {
-            let runs: Result<Vec<Run>> = evaluation.as_ref().map_err(Error::clone).map(|done| done.runs.iter().map(|run| run.only(&common)).collect());
-            let found = runs.as_ref().map_err(Error::clone).and_then(|runs| estimates(runs, None, &indices, average, job));
+            let runs: Result<Vec<Run>> = evaluation
+                .as_ref()
+                .map_err(Error::clone)
+                .map(|done| done.runs.iter().map(|run| run.only(&common)).collect());
+            let found = runs
+                .as_ref()
+                .map_err(Error::clone)
+                .and_then(|runs| estimates(runs, None, &indices, average, job));
             job.check()?;
-            hits.push(runs.ok().map(|runs| (super::report::values(&runs, &[&super::INDICES[0]], average)[0], correct(&runs[0].predictions))));
+            hits.push(runs.ok().map(|runs| {
+                (
+                    super::report::values(&runs, &[&super::INDICES[0]], average)[0],
+                    correct(&runs[0].predictions),
+                )
+            }));
             rows.push((entrant.name.clone(), found.map(|found| found.values)));
         }
-        for remark in done.iter().flat_map(|done| done.remarks()).filter(|remark| matches!(remark, Remark::Warning(_))) {
+        for remark in
+            done.iter().flat_map(|done| done.remarks()).filter(|remark| matches!(remark, Remark::Warning(_)))
+        {
             remarks.extend(Some(remark.clone()).filter(|remark| !remarks.contains(remark)));
         }
-        let best = argmax(hits[..contestants].iter().map(|hits| hits.as_ref().map_or(f64::NAN, |hits| hits.0)));
+        let best =
+            argmax(hits[..contestants].iter().map(|hits| hits.as_ref().map_or(f64::NAN, |hits| hits.0)));
         let test = |(at, other): (usize, &Option<(f64, Vec<bool>)>)| match (&hits[best], other) {
             (Some(winner), Some(other)) if at != best => paired_test(&winner.1, &other.1, judged),
             _ => f64::NAN,
         };
         let p = holm(hits[..contestants].iter().enumerate().map(test).collect());
         if p.iter().any(|p| !p.is_nan()) {
-            let test = if judged.groups().is_some() { "a sign-flip test of whole groups" } else { "an exact McNemar test" };
+            let test = if judged.groups().is_some() {
+                "a sign-flip test of whole groups"
+            } else {
+                "an exact McNemar test"
+            };
             let repeat = if first.runs.len() > 1 { " in the first repeat" } else { "" };
             let winner = &entrants[best].name;
             remarks.push(Remark::Note(format!(
@@ -103,12 +133,17 @@ impl Comparison {
 
     /// One index of every model.
     pub fn values(&self, index: usize) -> Vec<f64> {
-        self.rows.iter().map(|(_, found)| found.as_ref().map_or(f64::NAN, |found| found[index].value)).collect()
+        self.rows
+            .iter()
+            .map(|(_, found)| found.as_ref().map_or(f64::NAN, |found| found[index].value))
+            .collect()
     }
 
     pub fn table(&self) -> Table {
         let sizes = self.rows.iter().map(|(_, found)| found.is_ok().then_some(self.cases));
-        let mut table = Table::new("compare", self.rows.len()).with("model", self.rows.iter().map(|row| &row.0)).with("n", sizes);
+        let mut table = Table::new("compare", self.rows.len())
+            .with("model", self.rows.iter().map(|row| &row.0))
+            .with("n", sizes);
         for (at, index) in self.indices.iter().enumerate() {
             let values = self.values(at);
             table.marked.extend(index.best_among(&values[..self.contestants]).map(|row| (row, at + 2)));
@@ -116,20 +151,32 @@ impl Comparison {
         }
         table = table.with("p", self.p.clone()).styled(Style::PValue, &["p"]);
         if self.rows.iter().any(|(_, found)| found.is_err()) {
-            table = table.with("why", self.rows.iter().map(|(_, found)| found.as_ref().err().map(Error::to_string)));
+            table = table
+                .with("why", self.rows.iter().map(|(_, found)| found.as_ref().err().map(Error::to_string)));
         }
         table.titled(&self.title)
     }
 }
 
-fn evaluate(entrants: &[Entrant], data: &Arc<Dataset>, plan: &Plan, job: &Job) -> Result<Vec<Result<Evaluation>>> {
+fn evaluate(
+    entrants: &[Entrant],
+    data: &Arc<Dataset>,
+    plan: &Plan,
+    job: &Job,
+) -> Result<Vec<Result<Evaluation>>> {
     // One tool's results must not be another model's predictors.
     let mut shared = Dataset::clone(data);
-    shared.roles.aside.extend(entrants.iter().flat_map(|entrant| entrant.spec.result_columns(data)).flatten());
+    shared
+        .roles
+        .aside
+        .extend(entrants.iter().flat_map(|entrant| entrant.spec.result_columns(data)).flatten());
     let is_unchanged = shared.roles == data.roles;
     let (shared, stage) = (Arc::new(shared), job.stage("comparing models", entrants.len()));
     let one = |entrant: &Entrant| {
-        let serves = |model: &&Arc<Model>| matches!(plan.on, On::Data(_)) || (is_unchanged && model.data().is_some_and(|own| Arc::ptr_eq(own, data)));
+        let serves = |model: &&Arc<Model>| {
+            matches!(plan.on, On::Data(_))
+                || (is_unchanged && model.data().is_some_and(|own| Arc::ptr_eq(own, data)))
+        };
         let model = match entrant.fitted.as_ref().filter(serves) {
             Some(model) => model.clone(),
             None => Arc::new(Model::fit(&entrant.spec, shared.clone(), job)?),
@@ -154,14 +201,19 @@ impl Run {
 }
 
 fn correct(predictions: &Predictions) -> Vec<bool> {
-    (0..predictions.given.len()).map(|row| predictions.is_scored(row) && predictions.given[row] == predictions.predicted[row]).collect()
+    (0..predictions.given.len())
+        .map(|row| predictions.is_scored(row) && predictions.given[row] == predictions.predicted[row])
+        .collect()
 }
 
 fn paired_test(a: &[bool], b: &[bool], data: &Dataset) -> f64 {
     let differing: Vec<u32> = (0..a.len() as u32).filter(|&row| a[row as usize] != b[row as usize]).collect();
     let gain = |row: &u32| if a[*row as usize] { 1 } else { -1 };
     sign_flips(&match data.groups() {
-        Some(groups) => by_key(&differing, &groups.codes).iter().map(|group| group.iter().map(gain).sum()).collect::<Vec<_>>(),
+        Some(groups) => by_key(&differing, &groups.codes)
+            .iter()
+            .map(|group| group.iter().map(gain).sum())
+            .collect::<Vec<_>>(),
         None => differing.iter().map(gain).collect(),
     })
 }
@@ -169,8 +221,10 @@ fn paired_test(a: &[bool], b: &[bool], data: &Dataset) -> f64 {
 /// The two-sided chance that the sum of the differences, each with a random sign, is as far from 0 as
 /// it is. With differences of ±1 this is McNemar's exact test.
 fn sign_flips(differences: &[i64]) -> f64 {
-    let sizes: Vec<usize> = differences.iter().map(|d| d.unsigned_abs() as usize).filter(|&size| size > 0).collect();
-    let (total, observed) = (sizes.iter().sum::<usize>(), differences.iter().sum::<i64>().unsigned_abs() as usize);
+    let sizes: Vec<usize> =
+        differences.iter().map(|d| d.unsigned_abs() as usize).filter(|&size| size > 0).collect();
+    let (total, observed) =
+        (sizes.iter().sum::<usize>(), differences.iter().sum::<i64>().unsigned_abs() as usize);
     let minority = (total - observed) / 2;
     let tail = if total == sizes.len() {
         Binomial::new(0.5, total as u64).map_or(1.0, |law| law.cdf(minority as u64))
@@ -180,7 +234,9 @@ fn sign_flips(differences: &[i64]) -> f64 {
         let mut chances = vec![0.0; minority + 1];
         chances[0] = 1.0;
         for size in sizes {
-            (0..=minority).rev().for_each(|sum| chances[sum] = 0.5 * (chances[sum] + sum.checked_sub(size).map_or(0.0, |rest| chances[rest])));
+            (0..=minority).rev().for_each(|sum| {
+                chances[sum] = 0.5 * (chances[sum] + sum.checked_sub(size).map_or(0.0, |rest| chances[rest]))
+            });
         }
         chances.iter().sum()
     };

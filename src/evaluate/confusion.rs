@@ -47,12 +47,15 @@ impl Confusion {
         for (row, values) in (0..).zip(counts) {
             ensure!(values.len() == counts.len(), "row {} of the counts has {}, not {}", row + 1, text::count(values.len(), "number"), counts.len();
                 "give a row for each given class and a column for each predicted class, with zeros where needed");
-            if let Some(wrong) = values.iter().find(|count| !(0.0..=1e15).contains(*count) || count.fract() != 0.0) {
+            if let Some(wrong) =
+                values.iter().find(|count| !(0.0..=1e15).contains(*count) || count.fract() != 0.0)
+            {
                 bail!("row {} of the counts has {}", row + 1, text::exact(*wrong); "counts are whole numbers from 0 to the limit of 1e15");
             }
             cells.extend((0..).zip(values).map(|(column, &count)| ((row, column), count)));
         }
-        let confusion = Self::new(&Arc::new((1..=counts.len()).map(|class| class.to_string()).collect()), cells);
+        let confusion =
+            Self::new(&Arc::new((1..=counts.len()).map(|class| class.to_string()).collect()), cells);
         ensure!(confusion.total > 0.0, "the counts hold no case"; "give at least one count above 0");
         Ok(confusion)
     }
@@ -65,15 +68,20 @@ impl Confusion {
             (given != MISSING && predicted != MISSING).then_some((given, predicted.min(side as u32 - 1)))
         };
         let cases = rows.map_or(predictions.given.len(), <[u32]>::len);
-        let cells = |places: std::ops::Range<usize>| places.filter_map(|at| cell(rows.map_or(at, |rows| rows[at] as usize)));
+        let cells = |places: std::ops::Range<usize>| {
+            places.filter_map(|at| cell(rows.map_or(at, |rows| rows[at] as usize)))
+        };
         let tally = |places: std::ops::Range<usize>| -> Vec<_> {
             if places.len() < side * side / 8 {
                 return cells(places).map(|cell| (cell, 1.0)).collect();
             }
             let mut counts = vec![0u32; side * side];
-            cells(places).for_each(|(given, predicted)| counts[given as usize * side + predicted as usize] += 1);
+            cells(places)
+                .for_each(|(given, predicted)| counts[given as usize * side + predicted as usize] += 1);
             let occurring = counts.into_iter().enumerate().filter(|cell| cell.1 > 0);
-            occurring.map(|(at, count)| (((at / side) as u32, (at % side) as u32), f64::from(count))).collect()
+            occurring
+                .map(|(at, count)| (((at / side) as u32, (at % side) as u32), f64::from(count)))
+                .collect()
         };
         const PART: usize = 1 << 20;
         let parts = (0..cases.div_ceil(PART)).into_par_iter();
@@ -86,8 +94,14 @@ impl Confusion {
 
     /// The mean of some tables over the same classes. There must be at least one.
     pub(super) fn mean(tables: &[Self]) -> Self {
-        let summed = Self::new(&tables[0].classes, tables.iter().flat_map(|table| table.cells.iter().copied()).collect());
-        Self::new(&summed.classes, summed.cells.iter().map(|&(cell, count)| (cell, count / tables.len() as f64)).collect())
+        let summed = Self::new(
+            &tables[0].classes,
+            tables.iter().flat_map(|table| table.cells.iter().copied()).collect(),
+        );
+        Self::new(
+            &summed.classes,
+            summed.cells.iter().map(|&(cell, count)| (cell, count / tables.len() as f64)).collect(),
+        )
     }
 
     /// The count in one cell.
@@ -118,6 +132,11 @@ impl Confusion {
     pub(super) fn rates(&self, class: usize) -> [f64; 4] {
         let (hits, given, predicted) = (self.correct[class], self.given[class], self.predicted[class]);
         let others = self.total - given;
-        [hits / given, hits / predicted, (others - (predicted - hits)) / others, 2.0 * hits / (given + predicted)]
+        [
+            hits / given,
+            hits / predicted,
+            (others - (predicted - hits)) / others,
+            2.0 * hits / (given + predicted),
+        ]
     }
 }

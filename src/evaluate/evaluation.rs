@@ -144,5 +144,8 @@ fn leak(model: &Model, data: &Dataset) -> Option<Remark> {
         0 => count(shared_groups().filter(|&groups| groups > 0)?, "group"),
         cases => count(cases, "case"),
     };
-    Some(Remark::Warning(format!("The model trained on {shared} of {}, so these results are optimistic.", data.name)))
+    Some(Remark::Warning(format!(
+        "The model trained on {shared} of {}, so these results are optimistic.",
+        data.name
+    )))
 }

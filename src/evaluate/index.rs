@@ -1,7 +1,7 @@
 //! The indices. Each declares its range, its direction and when it is undefined.
 
-use super::probabilities::{self, Influence, Probabilities};
 use super::Confusion;
+use super::probabilities::{self, Influence, Probabilities};
 use crate::base::{Error, Result, text};
 
 /// What an index is computed from. Both give a value that is not finite where it is undefined.
@@ -29,11 +29,23 @@ const ONE_CLASS: &str = "every case is given and predicted the same class";
 const ONE_SIDED: &str = "only one class is given, or only one is predicted";
 const NO_CASES: &str = "no case was scored";
 
-const fn higher(name: &'static str, summary: &'static str, range: (f64, f64), undefined: &'static str, formula: Formula) -> Index {
+const fn higher(
+    name: &'static str,
+    summary: &'static str,
+    range: (f64, f64),
+    undefined: &'static str,
+    formula: Formula,
+) -> Index {
     Index { name, summary, range, higher_is_better: true, undefined, formula }
 }
 
-const fn lower(name: &'static str, summary: &'static str, range: (f64, f64), undefined: &'static str, formula: Formula) -> Index {
+const fn lower(
+    name: &'static str,
+    summary: &'static str,
+    range: (f64, f64),
+    undefined: &'static str,
+    formula: Formula,
+) -> Index {
     Index { higher_is_better: false, ..higher(name, summary, range, undefined, formula) }
 }
 
@@ -43,18 +55,54 @@ pub const INDICES: &[Index] = {
     &[
         higher("agree", "Share of cases predicted as given", UNIT, NO_CASES, Counts(|m| m.hits() / m.total)),
         higher("kappa", "Cohen's kappa: agreement beyond chance", SIGNED, ONE_CLASS, Counts(kappa)),
-        higher("huberty", "Huberty's index: agreement beyond the largest class", (f64::NEG_INFINITY, 1.0), "only one class is given", Counts(huberty)),
+        higher(
+            "huberty",
+            "Huberty's index: agreement beyond the largest class",
+            (f64::NEG_INFINITY, 1.0),
+            "only one class is given",
+            Counts(huberty),
+        ),
         higher("cramerv", "Cramér's V", UNIT, ONE_SIDED, Association(cramer)),
-        higher("adjrand", "Adjusted Rand index", SIGNED, "both labellings put all cases together, or all apart", Association(adjusted_rand)),
+        higher(
+            "adjrand",
+            "Adjusted Rand index",
+            SIGNED,
+            "both labellings put all cases together, or all apart",
+            Association(adjusted_rand),
+        ),
         lower("nvi", "Normalised variation of information", UNIT, "there is only one case", Association(nvi)),
         higher("balanced", "Mean recall of the given classes", UNIT, NO_CASES, Counts(|m| mean_rate(m, 0))),
         higher("f1", "Macro F1", UNIT, NO_CASES, Counts(|m| mean_rate(m, 3))),
         higher("mcc", "Matthews correlation", SIGNED, ONE_SIDED, Counts(matthews)),
         higher("nmi", "Mutual information over the mean entropy", UNIT, ONE_CLASS, Association(nmi)),
-        higher("wkappa", "Kappa with quadratic weights", SIGNED, "only one class occurs, or cases are unclassified", Counts(weighted_kappa)),
-        lower("brier", "Brier score, summed over classes", (0.0, 2.0), NO_CASES, Probabilities(probabilities::brier)),
-        lower("logloss", "Mean of -ln p(given class)", (0.0, f64::INFINITY), NO_CASES, Probabilities(probabilities::log_loss)),
-        higher("auc", "Area under the ROC curve, one against the rest, macro", UNIT, "only one class is given", Probabilities(probabilities::auc)),
+        higher(
+            "wkappa",
+            "Kappa with quadratic weights",
+            SIGNED,
+            "only one class occurs, or cases are unclassified",
+            Counts(weighted_kappa),
+        ),
+        lower(
+            "brier",
+            "Brier score, summed over classes",
+            (0.0, 2.0),
+            NO_CASES,
+            Probabilities(probabilities::brier),
+        ),
+        lower(
+            "logloss",
+            "Mean of -ln p(given class)",
+            (0.0, f64::INFINITY),
+            NO_CASES,
+            Probabilities(probabilities::log_loss),
+        ),
+        higher(
+            "auc",
+            "Area under the ROC curve, one against the rest, macro",
+            UNIT,
+            "only one class is given",
+            Probabilities(probabilities::auc),
+        ),
     ]
 };
 
@@ -75,7 +123,11 @@ impl Index {
     pub fn choose<S: AsRef<str>>(names: &[S]) -> Result<Vec<&'static Self>> {
         let mut chosen: Vec<&Self> = INDICES[..if names.is_empty() { DEFAULTS } else { 0 }].iter().collect();
         for name in names.iter().map(AsRef::as_ref) {
-            let named = if name.eq_ignore_ascii_case("all") { INDICES } else { std::slice::from_ref(Self::find(name)?) };
+            let named = if name.eq_ignore_ascii_case("all") {
+                INDICES
+            } else {
+                std::slice::from_ref(Self::find(name)?)
+            };
             for index in named {
                 if chosen.iter().all(|other| other.name != index.name) {
                     chosen.push(index);
@@ -86,8 +138,9 @@ impl Index {
     }
 
     /// The positions of the best values.
-    pub(super) fn best_among(&self, values: &[f64]) -> impl Iterator<Item = usize> {
-        let best = values.iter().copied().fold(f64::NAN, if self.higher_is_better { f64::max } else { f64::min });
+    pub fn best_among(&self, values: &[f64]) -> impl Iterator<Item = usize> {
+        let best =
+            values.iter().copied().fold(f64::NAN, if self.higher_is_better { f64::max } else { f64::min });
         (0..values.len()).filter(move |&at| (values[at] - best).abs() < 1e-12)
     }
 
@@ -138,14 +191,20 @@ fn cramer(m: &Confusion) -> f64 {
         count / m.total * (count * m.total - margins) / margins
     };
     let side = used(&m.given).min(used(&m.predicted));
-    if side < 2 { f64::NAN } else { (m.cells.iter().map(excess).sum::<f64>().max(0.0) / (side - 1) as f64).sqrt() }
+    if side < 2 {
+        f64::NAN
+    } else {
+        (m.cells.iter().map(excess).sum::<f64>().max(0.0) / (side - 1) as f64).sqrt()
+    }
 }
 
 fn adjusted_rand(m: &Confusion) -> f64 {
     let pairs = |count: f64| count * (count - 1.0) / 2.0;
-    let [given, predicted] = [&m.given, &m.predicted].map(|totals| totals.iter().copied().map(pairs).sum::<f64>());
+    let [given, predicted] =
+        [&m.given, &m.predicted].map(|totals| totals.iter().copied().map(pairs).sum::<f64>());
     let expected = given * (predicted / pairs(m.total));
-    (m.cells.iter().map(|cell| pairs(cell.1)).sum::<f64>() - expected) / (given.midpoint(predicted) - expected)
+    (m.cells.iter().map(|cell| pairs(cell.1)).sum::<f64>() - expected)
+        / (given.midpoint(predicted) - expected)
 }
 
 /// H(given) + H(predicted), and their joint entropy.
@@ -181,7 +240,13 @@ fn weighted_kappa(m: &Confusion) -> f64 {
         let mean = dot(totals, &values) / m.total;
         (mean, totals.iter().zip(&values).map(|(total, value)| total * (value - mean).powi(2)).sum::<f64>())
     });
-    let apart = |&((row, column), count): &((u32, u32), f64)| count * (values[row as usize] - values[column as usize]).powi(2);
+    let apart = |&((row, column), count): &((u32, u32), f64)| {
+        count * (values[row as usize] - values[column as usize]).powi(2)
+    };
     let expected = given_spread + spread + m.total * (given_mean - mean).powi(2);
-    if m.unclassified() > 0.0 || m.occurring().count() < 2 { f64::NAN } else { 1.0 - m.cells.iter().map(apart).sum::<f64>() / expected }
+    if m.unclassified() > 0.0 || m.occurring().count() < 2 {
+        f64::NAN
+    } else {
+        1.0 - m.cells.iter().map(apart).sum::<f64>() / expected
+    }
 }

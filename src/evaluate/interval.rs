@@ -35,7 +35,9 @@ impl Resampler<'_> {
         let mut cells = table.cells.clone();
         let mut pseudo_case = 1.0;
         match &self.groups {
-            None => cells.iter_mut().for_each(|cell| cell.1 = Gamma::new(cell.1, 1.0).map_or(0.0, |law| random.sample(law))),
+            None => cells
+                .iter_mut()
+                .for_each(|cell| cell.1 = Gamma::new(cell.1, 1.0).map_or(0.0, |law| random.sample(law))),
             Some((units, groups)) => {
                 cells.iter_mut().for_each(|cell| cell.1 = 0.0);
                 for unit in units {
@@ -69,14 +71,18 @@ impl Resampler<'_> {
         job: &Job,
     ) -> Result<Vec<[f64; 2]>> {
         const BATCH: usize = 50;
-        let cost = self.groups.as_ref().map_or(self.table.cells.len(), |(units, _)| units.iter().map(|u| u.cells.len()).sum());
+        let cost = self
+            .groups
+            .as_ref()
+            .map_or(self.table.cells.len(), |(units, _)| units.iter().map(|u| u.cells.len()).sum());
         let batches = (20_000 / (cost + self.table.classes.len())).clamp(8, 40);
         let batch = |batch: usize| -> Result<Vec<Vec<f64>>> {
             let mut random = job.random("intervals", batch as u64);
             (0..BATCH).map(|_| job.check().map(|()| measure(&self.draw(&mut random)))).collect()
         };
         let draws = (0..batches).into_par_iter().map(batch).collect::<Result<Vec<_>>>()?.concat();
-        let widen = self.groups.as_ref().map_or(1.0, |(_, groups)| t_factor(*groups) / normal_quantile(0.975));
+        let widen =
+            self.groups.as_ref().map_or(1.0, |(_, groups)| t_factor(*groups) / normal_quantile(0.975));
         let reach = |(at, value): (usize, f64)| {
             let mut errors = present(draws.iter().map(|draw| draw[at] - value));
             let shift = if biased(at) { 2.0 * errors.iter().sum::<f64>() / errors.len() as f64 } else { 0.0 };
@@ -92,7 +98,10 @@ impl Resampler<'_> {
 pub fn reach_of(influence: &Influence, unit_of: Option<Vec<u32>>) -> [f64; 2] {
     let places: Vec<u32> = (0..influence.terms.len() as u32).collect();
     let sum = |unit: Vec<u32>| unit.iter().map(|&at| influence.terms[at as usize]).sum();
-    let terms = unit_of.map_or_else(|| influence.terms.clone(), |units| crate::data::folds::by_key(&places, &units).into_iter().map(sum).collect());
+    let terms = unit_of.map_or_else(
+        || influence.terms.clone(),
+        |units| crate::data::folds::by_key(&places, &units).into_iter().map(sum).collect(),
+    );
     let step = influence.step * places.len() as f64 / terms.len() as f64;
     let variance = terms.iter().map(|term| term * term).sum::<f64>() + step * step;
     let t = t_factor(terms.len());

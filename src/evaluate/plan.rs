@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::base::{Job, Result, bail, ensure};
+use crate::base::{Error, Job, Kind, Opt, Options, Result, bail, ensure, limits};
 use crate::data::folds::{Deck, by_key};
 use crate::data::{Dataset, MISSING};
 
@@ -69,7 +69,40 @@ impl Default for Plan {
     }
 }
 
+impl Average {
+    pub(crate) fn of(options: &Options) -> Self {
+        if options.is("average", "folds") { Self::Folds } else { Self::Pooled }
+    }
+}
+
 impl Plan {
+    pub(crate) const OPTIONS: &[Opt] = &[
+        Opt::new("folds", Kind::Column, "the number of folds, leave-one-out, or a column that assigns them")
+            .or(&["loo"])
+            .default("10"),
+        Opt::new("repeats", Kind::Size(1, limits::REPEATS), "how often to repeat with new folds")
+            .default("1"),
+        Opt::flag("stratify", true, "whether each fold gets its share of each class"),
+        Opt::choice(
+            "average",
+            &["pooled", "folds"],
+            "score all predictions together, or take the mean of the folds",
+        ),
+    ];
+
+    pub(crate) fn of(on: On, options: &Options) -> Result<Self> {
+        let folds = match (options.maybe_number("folds"), options.text("folds").unwrap_or_default()) {
+            (Some(count @ 2.0..), _) if count.fract() == 0.0 => Folds::Count(count as usize),
+            (Some(_), _) => {
+                return Err(
+                    Error::new("`folds` takes a whole number from 2 up, loo or a column").about("folds")
+                );
+            }
+            (None, "loo") => Folds::LeaveOneOut,
+            (None, column) => Folds::Column(column.into()),
+        };
+        Ok(Self { on, folds, repeats: options.count("repeats"), stratify: options.flag("stratify") })
+    }
     /// The number of repeats that can differ.
     pub(crate) fn distinct_repeats(&self) -> usize {
         if matches!(self.folds, Folds::Count(_)) { self.repeats.max(1) } else { 1 }
@@ -78,7 +111,8 @@ impl Plan {
     /// The labelled rows in folds. They depend on the seed and the data alone, not on the model.
     pub(crate) fn deal(&self, data: &Dataset, repeat: usize, job: &Job) -> Result<Vec<Vec<u32>>> {
         let labels = &data.require_labels()?.codes;
-        let rows: Vec<u32> = (0..).zip(labels).filter(|(_, label)| **label != MISSING).map(|case| case.0).collect();
+        let rows: Vec<u32> =
+            (0..).zip(labels).filter(|(_, label)| **label != MISSING).map(|case| case.0).collect();
         let groups = data.groups().map(|groups| &groups.codes[..]);
         let deck = Deck { rows: &rows, strata: self.stratify.then_some(labels), groups };
         match &self.folds {
@@ -115,7 +149,8 @@ fn by_column(data: &Dataset, name: &str, deck: Deck) -> Result<Vec<Vec<u32>>> {
     if let Some(&row) = deck.rows.iter().find(|&&row| codes[row as usize] == MISSING) {
         bail!("case {} has no `{name}`, so it is in no fold", data.case_name(row as usize); "`filter` such cases out");
     }
-    let is_divided = |group: &Vec<u32>| group.iter().any(|&row| codes[row as usize] != codes[group[0] as usize]);
+    let is_divided =
+        |group: &Vec<u32>| group.iter().any(|&row| codes[row as usize] != codes[group[0] as usize]);
     if let Some(group) = deck.groups.and_then(|_| deck.one_each().into_iter().find(is_divided)) {
         bail!("`{name}` divides the group of case {} between folds", data.case_name(group[0] as usize);
             "choose a column that is the same within each group");

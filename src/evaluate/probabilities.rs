@@ -35,15 +35,22 @@ impl Probabilities {
     }
 
     fn mean_loss(&self, loss: impl Fn(&[f64], usize) -> f64) -> Influence {
-        let losses: Vec<f64> = self.cells.chunks_exact(self.width).zip(&self.given).map(|(p, &given)| loss(p, given)).collect();
+        let losses: Vec<f64> =
+            self.cells.chunks_exact(self.width).zip(&self.given).map(|(p, &given)| loss(p, given)).collect();
         let cases = losses.len() as f64;
         let value = losses.iter().sum::<f64>() / cases;
-        Influence { value, terms: losses.iter().map(|loss| (loss - value) / cases).collect(), step: 1.0 / cases }
+        Influence {
+            value,
+            terms: losses.iter().map(|loss| (loss - value) / cases).collect(),
+            step: 1.0 / cases,
+        }
     }
 }
 
 pub fn brier(p: &Probabilities) -> Influence {
-    p.mean_loss(|p, given| p.iter().enumerate().map(|(class, p)| (p - f64::from(class == given)).powi(2)).sum())
+    p.mean_loss(|p, given| {
+        p.iter().enumerate().map(|(class, p)| (p - f64::from(class == given)).powi(2)).sum()
+    })
 }
 
 /// Probabilities are floored at machine precision, as in scikit-learn.
@@ -59,7 +66,8 @@ pub fn auc(p: &Probabilities) -> Influence {
     let classes: Vec<usize> = (0..p.width).filter(|&class| (1..cases).contains(&sizes[class])).collect();
     let (weight, mut value, mut terms) = (1.0 / classes.len() as f64, 0.0, vec![0.0; cases]);
     for &class in &classes {
-        let mut order: Vec<(u64, usize)> = (0..cases).map(|case| (p.cells[case * p.width + class].to_bits(), case)).collect();
+        let mut order: Vec<(u64, usize)> =
+            (0..cases).map(|case| (p.cells[case * p.width + class].to_bits(), case)).collect();
         order.par_sort_unstable();
         let totals = [(cases - sizes[class]) as f64, sizes[class] as f64];
         let side = |case: usize| usize::from(p.given[case] == class);
@@ -67,7 +75,8 @@ pub fn auc(p: &Probabilities) -> Influence {
         for tied in order.chunk_by(|a, b| a.0 == b.0) {
             let members = tied.iter().map(|&(_, case)| side(case)).sum::<usize>() as f64;
             let others = tied.len() as f64 - members;
-            let placement = [1.0 - (below[1] + members / 2.0) / totals[1], (below[0] + others / 2.0) / totals[0]];
+            let placement =
+                [1.0 - (below[1] + members / 2.0) / totals[1], (below[0] + others / 2.0) / totals[0]];
             tied.iter().for_each(|&(_, case)| placements[case] = placement[side(case)]);
             area += members * (below[0] + others / 2.0);
             below = [below[0] + others, below[1] + members];

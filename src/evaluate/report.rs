@@ -38,7 +38,9 @@ impl Estimates {
     /// A row for each index: `index`, `value`, `low`, `high`.
     pub fn table(&self) -> Table {
         let rows = self.values.iter().map(|e| row![e.index, e.value, e.low, e.high]).collect();
-        Table::from_rows("eval", &["index", "value", "low", "high"], rows).titled(&self.title).spelling_undefined()
+        Table::from_rows("eval", &["index", "value", "low", "high"], rows)
+            .titled(&self.title)
+            .spelling_undefined()
     }
 }
 
@@ -63,7 +65,8 @@ fn values_of(predictions: &Predictions, rows: Option<&[u32]>, indices: &[&Index]
 pub(super) fn values(runs: &[Run], indices: &[&Index], average: Average) -> Vec<f64> {
     let of_run = |Run { predictions, folds }: &Run| match average {
         Average::Folds if !folds.is_empty() => {
-            let of_folds: Vec<_> = folds.iter().map(|fold| values_of(predictions, Some(fold), indices)).collect();
+            let of_folds: Vec<_> =
+                folds.iter().map(|fold| values_of(predictions, Some(fold), indices)).collect();
             column_means(&of_folds, indices.len())
         }
         _ => values_of(predictions, None, indices),
@@ -78,10 +81,13 @@ fn mean_table(runs: &[Run], rows: Option<&[u32]>) -> Confusion {
 fn resampler<'a>(runs: &[Run], table: &'a Confusion) -> Resampler<'a> {
     let groups = runs.first().and_then(|run| {
         let (predictions, codes) = (&run.predictions, &run.predictions.data.groups()?.codes);
-        let scored: Vec<u32> = (0..codes.len() as u32).filter(|&row| predictions.is_scored(row as usize)).collect();
+        let scored: Vec<u32> =
+            (0..codes.len() as u32).filter(|&row| predictions.is_scored(row as usize)).collect();
         let groups = by_key(&scored, codes);
         // Neighbours in the file may be alike, so a unit takes groups from all over it.
-        let unit = |first: usize| groups.iter().skip(first).step_by(MOST_UNITS).flatten().copied().collect::<Vec<_>>();
+        let unit = |first: usize| {
+            groups.iter().skip(first).step_by(MOST_UNITS).flatten().copied().collect::<Vec<_>>()
+        };
         let units = (0..groups.len().min(MOST_UNITS)).map(|first| mean_table(runs, Some(&unit(first))));
         Some((units.collect(), groups.len()))
     });
@@ -93,9 +99,16 @@ fn bounds(value: f64, [below, above]: [f64; 2], (least, most): (f64, f64)) -> (f
 }
 
 /// The indices of `runs` with their intervals; without runs, those of `table` alone.
-pub(super) fn estimates(runs: &[Run], table: Option<&Confusion>, indices: &[&'static Index], average: Average, job: &Job) -> Result<Estimates> {
+pub(super) fn estimates(
+    runs: &[Run],
+    table: Option<&Confusion>,
+    indices: &[&'static Index],
+    average: Average,
+    job: &Job,
+) -> Result<Estimates> {
     let table = &table.cloned().unwrap_or_else(|| mean_table(runs, None));
-    let of_table = |table: &Confusion| indices.iter().map(|index| index.value(table, None)).collect::<Vec<_>>();
+    let of_table =
+        |table: &Confusion| indices.iter().map(|index| index.value(table, None)).collect::<Vec<_>>();
     let wanted = indices.iter().any(|index| index.needs_probabilities());
     let is_plain = runs.len() <= 1 && average == Average::Pooled && !wanted;
     let values = if is_plain || runs.is_empty() { of_table(table) } else { values(runs, indices, average) };
@@ -103,29 +116,47 @@ pub(super) fn estimates(runs: &[Run], table: Option<&Confusion>, indices: &[&'st
     let reaches = resampler(runs, table).reach(of_table, is_biased, job)?;
     let first = runs.first().map(|run| &run.predictions).filter(|_| wanted);
     let probabilities = first.and_then(|predictions| Probabilities::of(predictions, None));
-    let mut found = Estimates { values: Vec::new(), remarks: never_predicted(table).into_iter().collect(), title: String::new() };
+    let mut found = Estimates {
+        values: Vec::new(),
+        remarks: never_predicted(table).into_iter().collect(),
+        title: String::new(),
+    };
     let mut undefined = indexmap::IndexMap::<&str, Vec<&str>>::new();
     for ((index, value), mut reach) in indices.iter().zip(values).zip(reaches) {
         if let (Formula::Probabilities(formula), Some(p)) = (index.formula, &probabilities) {
             let groups = first.and_then(|predictions| predictions.data.groups());
-            reach = reach_of(&formula(p), groups.map(|groups| p.rows.iter().map(|&row| groups.codes[row as usize]).collect()));
+            reach = reach_of(
+                &formula(p),
+                groups.map(|groups| p.rows.iter().map(|&row| groups.codes[row as usize]).collect()),
+            );
         }
         let (low, high) = bounds(value, reach, index.range);
         found.values.push(Estimate { index: index.name, value, low, high });
         if value.is_nan() {
             let lacking = index.needs_probabilities() && probabilities.is_none();
-            let reason = if lacking { "there are only labels, and no probabilities" } else { index.undefined };
+            let reason =
+                if lacking { "there are only labels, and no probabilities" } else { index.undefined };
             undefined.entry(reason).or_default().push(index.name);
         }
     }
     let within = if average == Average::Folds { " within each fold" } else { "" };
-    found.remarks.extend(undefined.iter().map(|(reason, names)| Remark::Note(format!("Undefined: {}, since{within} {reason}.", list(names)))));
+    found.remarks.extend(
+        undefined.iter().map(|(reason, names)| {
+            Remark::Note(format!("Undefined: {}, since{within} {reason}.", list(names)))
+        }),
+    );
     Ok(found)
 }
 
 fn never_predicted(table: &Confusion) -> Option<Remark> {
-    let never: Vec<&String> = table.occurring().filter(|&class| table.predicted[class] == 0.0).map(|class| &table.classes[class]).collect();
-    (!never.is_empty()).then(|| Remark::Warning(format!("Never predicted: {} ({}).", count(never.len(), "class"), list(&never))))
+    let never: Vec<&String> = table
+        .occurring()
+        .filter(|&class| table.predicted[class] == 0.0)
+        .map(|class| &table.classes[class])
+        .collect();
+    (!never.is_empty()).then(|| {
+        Remark::Warning(format!("Never predicted: {} ({}).", count(never.len(), "class"), list(&never)))
+    })
 }
 
 impl Confusion {
@@ -140,10 +171,13 @@ impl Confusion {
         let (classes, whole) = (self.classes.len(), self.cells.iter().all(|cell| cell.1.fract() == 0.0));
         let cell = move |count: f64| if whole { Cell::Count(count as i64) } else { Cell::from(count) };
         let this = std::sync::Arc::new(self.clone());
-        let mut table = Table::new("confusion", classes + 1).with("given", self.classes.iter().map(String::as_str).chain(["total"]));
+        let mut table = Table::new("confusion", classes + 1)
+            .with("given", self.classes.iter().map(String::as_str).chain(["total"]));
         for (column, name) in self.column_names().iter().enumerate() {
             let this = this.clone();
-            table = table.lazy(name, move |row| cell(if row < classes { this.count(row, column) } else { this.predicted[column] }));
+            table = table.lazy(name, move |row| {
+                cell(if row < classes { this.count(row, column) } else { this.predicted[column] })
+            });
         }
         table.marked.extend((0..classes).map(|class| (class, class + 1)));
         table.with("total", self.given[..classes].iter().copied().chain([self.total]).map(cell))
@@ -155,12 +189,18 @@ impl Evaluation {
     pub fn estimates(&self, names: &[&str], average: Average, job: &Job) -> Result<Estimates> {
         self.require_labels()?;
         if average == Average::Folds && self.runs[0].folds.len() >= self.predictions().data.rows() {
-            return Err(Error::new("a fold of one case has no indices to average").help("use average=pooled").about("average"));
+            return Err(Error::new("a fold of one case has no indices to average")
+                .help("use average=pooled")
+                .about("average"));
         }
         let mut found = estimates(&self.runs, None, &Index::choose(names)?, average, job)?;
-        let averaged = if average == Average::Folds && self.is_cross_validated() { ", mean of the folds" } else { "" };
+        let averaged =
+            if average == Average::Folds && self.is_cross_validated() { ", mean of the folds" } else { "" };
         found.title = format!("{}{averaged}", self.description());
-        let closing = Remark::Note("low and high bound a 95% interval; it leaves out the variation due to the training sample.".into());
+        let closing = Remark::Note(
+            "low and high bound a 95% interval; it leaves out the variation due to the training sample."
+                .into(),
+        );
         found.remarks = [self.remarks(), &found.remarks, &[closing]].concat();
         Ok(found)
     }
@@ -178,13 +218,15 @@ impl Evaluation {
         let rates = |table: &Confusion| (0..classes).flat_map(|class| table.rates(class)).collect::<Vec<_>>();
         let (values, reaches) = (rates(&table), resampler(&self.runs, &table).reach(rates, |_| false, job)?);
         let sizes = table.given.iter().map(|size| size.round() as usize);
-        let mut report = Table::new("classes", classes).with("class", table.classes.iter()).with("count", sizes);
+        let mut report =
+            Table::new("classes", classes).with("class", table.classes.iter()).with("count", sizes);
         for (rate, name) in RATES.iter().enumerate() {
             let of_class = |class: usize| {
                 let (value, [below, above]) = (values[4 * class + rate], reaches[4 * class + rate]);
                 // The pseudo-cases are shared by all classes, so a rate also needs its own Wilson interval.
                 let (given, predicted) = (table.given[class], table.predicted[class]);
-                let [low, high] = wilson(value, [given, predicted, table.total - given, given + predicted][rate]);
+                let [low, high] =
+                    wilson(value, [given, predicted, table.total - given, given + predicted][rate]);
                 (value, bounds(value, [below.max(value - low), above.max(high - value)], (0.0, 1.0)))
             };
             let found: Vec<(f64, (f64, f64))> = (0..classes).map(of_class).collect();
@@ -199,6 +241,9 @@ impl Evaluation {
 
 fn wilson(share: f64, cases: f64) -> [f64; 2] {
     const Z: f64 = 1.959_964;
-    let (centre, half) = (share + Z * Z / (2.0 * cases), Z * (share * (1.0 - share) / cases + (Z / (2.0 * cases)).powi(2)).sqrt());
+    let (centre, half) = (
+        share + Z * Z / (2.0 * cases),
+        Z * (share * (1.0 - share) / cases + (Z / (2.0 * cases)).powi(2)).sqrt(),
+    );
     [centre - half, centre + half].map(|end| end / (1.0 + Z * Z / cases))
 }

@@ -28,7 +28,8 @@ impl Learner for TrueRule {
             bail!("only simulated data has a known true rule"; "run `sim` first, or fit another model");
         };
         let (count, names) = (population.shares().len(), population.variable_names());
-        let number = |class: &String| class.parse::<usize>().ok()?.checked_sub(1).filter(|&number| number < count);
+        let number =
+            |class: &String| class.parse::<usize>().ok()?.checked_sub(1).filter(|&number| number < count);
         let classes: Option<Vec<usize>> = sample.classes.iter().map(number).collect();
         let untouched = data.edits.is_empty() && data.roles.class.as_deref() == Some("class");
         ensure!(untouched && sample.frame.schema.names() == names, "the true rule needs the columns as `sim` drew them";
@@ -39,8 +40,12 @@ impl Learner for TrueRule {
 
 impl Fitted for Bayes {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let (densities, width) = (self.population.log_densities(&frame.data, rows, job)?, self.population.shares().len());
-        Ok(densities.chunks(width).flat_map(|densities| self.classes.iter().map(|&class| densities[class])).collect())
+        let (densities, width) =
+            (self.population.log_densities(&frame.data, rows, job)?, self.population.shares().len());
+        Ok(densities
+            .chunks(width)
+            .flat_map(|densities| self.classes.iter().map(|&class| densities[class]))
+            .collect())
     }
 
     fn shares(&self) -> Option<Vec<f64>> {
@@ -53,7 +58,9 @@ impl Fitted for Bayes {
     }
 
     fn report(&self, names: &Names) -> Report {
-        let shares = Table::new("shares", self.classes.len()).with("class", names.classes).with("share", self.shares().unwrap_or_default());
+        let shares = Table::new("shares", self.classes.len())
+            .with("class", names.classes)
+            .with("share", self.shares().unwrap_or_default());
         Report { tables: vec![shares.titled("The classes' shares of the population")], ..Report::default() }
     }
 }

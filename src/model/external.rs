@@ -18,7 +18,11 @@ pub const EXTERNAL: Family = Family {
         "Another tool's labels or probabilities, never refitted",
         &[
             Opt::new("predicted", Kind::Column, "the column of predicted labels"),
-            Opt::new("probs", Kind::Text, "the prefix of the probability columns, each followed by a class's name"),
+            Opt::new(
+                "probs",
+                Kind::Text,
+                "the prefix of the probability columns, each followed by a class's name",
+            ),
         ],
         |options| {
             let [predicted, prefix] = ["predicted", "probs"].map(|key| options.text(key).map(String::from));
@@ -50,15 +54,23 @@ impl Source {
     /// Each probability column, and the name of its class.
     fn probabilities<'a>(&self, data: &'a Dataset) -> Result<Vec<(&'a Column, &'a str)>> {
         let Some(prefix) = &self.prefix else { return Ok(Vec::new()) };
-        let is_other = |column: &Column| [&self.predicted, &data.roles.class, &data.roles.id].into_iter().flatten().any(|name| name.eq_ignore_ascii_case(&column.name));
+        let is_other = |column: &Column| {
+            [&self.predicted, &data.roles.class, &data.roles.id]
+                .into_iter()
+                .flatten()
+                .any(|name| name.eq_ignore_ascii_case(&column.name))
+        };
         let class = |column: &'a Column| {
             let (start, class) = column.name.split_at_checked(prefix.len())?;
-            (start.eq_ignore_ascii_case(prefix) && !class.is_empty() && !is_other(column)).then_some((column, class))
+            (start.eq_ignore_ascii_case(prefix) && !class.is_empty() && !is_other(column))
+                .then_some((column, class))
         };
         let found: Vec<_> = data.columns.iter().filter_map(class).collect();
         let names: Vec<&String> = data.columns.iter().map(|column| &column.name).collect();
         match found.is_empty() {
-            true => Err(Error::new(format!("no column starts with \"{prefix}\"")).help(format!("the columns are {}", list(&names))).about("probs")),
+            true => Err(Error::new(format!("no column starts with \"{prefix}\""))
+                .help(format!("the columns are {}", list(&names)))
+                .about("probs")),
             false => Ok(found),
         }
     }
@@ -70,7 +82,8 @@ impl Source {
 
 /// The position of a class; `1.0` finds `1`.
 fn position(class: &str, classes: &[String]) -> Option<usize> {
-    let same_number = |other: &String| text::number(class).is_some() && text::number(class) == text::number(other);
+    let same_number =
+        |other: &String| text::number(class).is_some() && text::number(class) == text::number(other);
     classes.iter().position(|other| other == class).or_else(|| classes.iter().position(same_number))
 }
 
@@ -79,14 +92,30 @@ impl Learner for Source {
         let predicted = self.predicted.as_ref().map(|name| data.column(name)).transpose()?;
         ensure!(predicted.is_none_or(|column| Some(&column.name) != data.roles.class.as_ref()),
             "predicted= names the column of the given classes"; "name the column of the tool's labels");
-        Ok(self.probabilities(data)?.into_iter().map(|found| found.0).chain(predicted).map(|c| c.name.clone()).collect())
+        Ok(self
+            .probabilities(data)?
+            .into_iter()
+            .map(|found| found.0)
+            .chain(predicted)
+            .map(|c| c.name.clone())
+            .collect())
     }
 
     fn classes(&self, data: &Dataset, labels: &Categories) -> Result<Arc<Vec<String>>> {
-        let predicted = self.predicted.as_ref().map(|name| data.column(name)?.values.distinct(limits::CLASSES)).transpose();
-        let predicted = predicted.map_err(|error| error.help("predicted= takes a column of labels").about("predicted"))?;
+        let predicted = self
+            .predicted
+            .as_ref()
+            .map(|name| data.column(name)?.values.distinct(limits::CLASSES))
+            .transpose();
+        let predicted = predicted
+            .map_err(|error| error.help("predicted= takes a column of labels").about("predicted"))?;
         let mut classes = labels.levels().to_vec();
-        for class in self.probabilities(data)?.into_iter().map(|found| found.1).chain(predicted.iter().flatten().map(String::as_str)) {
+        for class in self
+            .probabilities(data)?
+            .into_iter()
+            .map(|found| found.1)
+            .chain(predicted.iter().flatten().map(String::as_str))
+        {
             if position(class, &classes).is_none() {
                 classes.push(class.into());
                 limits::CLASSES.check(classes.len() as f64)?;
@@ -130,19 +159,26 @@ impl Fitted for External {
             ensure!((sum - 1.0).abs() <= SUM_TOLERANCE + 1e-9, "{}: the probabilities sum to {}, not 1", place(), rounded(sum);
                 "they were read from {}; each class needs one column, on the scale 0 to 1",
                 list(&columns.iter().map(|column| column.0).collect::<Vec<_>>()));
-            scores.iter_mut().zip(&self.shares).for_each(|(score, share)| *score = (*score / sum / share).ln());
+            scores
+                .iter_mut()
+                .zip(&self.shares)
+                .for_each(|(score, share)| *score = (*score / sum / share).ln());
         }
         Ok(scores)
     }
 
     fn labels(&self, frame: &Frame, rows: &[u32], _: &[f64], _: &[f64]) -> Result<Option<Vec<u32>>> {
         let column = self.source.predicted(&frame.data)?;
-        let Some(predicted) = column.as_ref().and_then(|column| column.values.categories()) else { return Ok(None) };
+        let Some(predicted) = column.as_ref().and_then(|column| column.values.categories()) else {
+            return Ok(None);
+        };
         let positions = predicted.positions_in(&self.classes);
         if let Some(level) = positions.iter().position(|&position| position == MISSING) {
             bail!("the predicted label {} is not among the model's classes", predicted.levels[level]; "`fit external` on this data");
         }
-        let label = |&row: &u32| positions.get(predicted.codes[row as usize] as usize).copied().unwrap_or(UNCLASSIFIED);
+        let label = |&row: &u32| {
+            positions.get(predicted.codes[row as usize] as usize).copied().unwrap_or(UNCLASSIFIED)
+        };
         Ok(Some(rows.iter().map(label).collect()))
     }
 
@@ -151,8 +187,14 @@ impl Fitted for External {
     }
 
     fn choices(&self, names: &Names) -> Vec<Remark> {
-        let mut notes = vec!["These results are never refitted, and dda cannot know whether they were held out."];
-        notes.extend(self.source.prefix.is_none().then_some("With labels alone there is no PAC; that needs probabilities (probs=)."));
+        let mut notes =
+            vec!["These results are never refitted, and dda cannot know whether they were held out."];
+        notes.extend(
+            self.source
+                .prefix
+                .is_none()
+                .then_some("With labels alone there is no PAC; that needs probabilities (probs=)."),
+        );
         notes.push(match names.schema.variables.is_empty() {
             true => "There are no other columns, so there is no farness.",
             false => "The predictors serve only for farness.",
@@ -161,7 +203,9 @@ impl Fitted for External {
     }
 
     fn report(&self, _: &Names) -> Report {
-        let shares = Table::new("shares", self.classes.len()).with("class", &self.classes).with("share", self.shares.clone());
+        let shares = Table::new("shares", self.classes.len())
+            .with("class", &self.classes)
+            .with("share", self.shares.clone());
         Report { tables: vec![shares.titled("The classes' shares of the labels")], ..Report::default() }
     }
 }

@@ -76,7 +76,16 @@ impl Model {
         task.spec.prior(&facts.sizes).map_err(|error| error.about("prior"))?;
         let fitted = task.spec.learner.fit(&sample, job)?.into();
         let (fill, gauge, calibration, remarks) = Default::default();
-        Ok(Self { spec: task.spec.clone(), facts, fitted, training: Some((task, frame)), fill, gauge, calibration, remarks })
+        Ok(Self {
+            spec: task.spec.clone(),
+            facts,
+            fitted,
+            training: Some((task, frame)),
+            fill,
+            gauge,
+            calibration,
+            remarks,
+        })
     }
 
     /// The model's name and options.
@@ -96,16 +105,27 @@ impl Model {
 
     pub(crate) fn task(&self) -> Result<&Task> {
         self.training.as_ref().map(|(task, _)| task).ok_or_else(|| {
-            Error::new("this model came from a file, without its training cases").help("load cases, and name them with on=")
+            Error::new("this model came from a file, without its training cases")
+                .help("load cases, and name them with on=")
         })
     }
 
     /// The same fit under other priors.
     pub(crate) fn with_prior(&self, prior: Value) -> Result<Self> {
         let spec = self.spec.with("prior", prior)?;
-        let training = self.training.clone().map(|(task, frame)| (Task { spec: spec.clone(), ..task }, frame));
+        let training =
+            self.training.clone().map(|(task, frame)| (Task { spec: spec.clone(), ..task }, frame));
         let (fitted, fill, gauge) = (self.fitted.clone(), self.fill.clone(), self.gauge.clone());
-        Ok(Self { spec, facts: self.facts.clone(), fitted, training, fill, gauge, calibration: self.calibration.clone(), remarks: Vec::new() })
+        Ok(Self {
+            spec,
+            facts: self.facts.clone(),
+            fitted,
+            training,
+            fill,
+            gauge,
+            calibration: self.calibration.clone(),
+            remarks: Vec::new(),
+        })
     }
 
     fn names(&self) -> Names<'_> {
@@ -116,16 +136,28 @@ impl Model {
     pub fn summary(&self) -> Vec<Remark> {
         let Facts { data, class_column, classes, sizes, schema, .. } = &self.facts;
         let (cases, predictors) = (sizes.iter().sum::<f64>() as usize, schema.names());
-        let mut text = format!("{} on {data}: {}, {} in `{class_column}`", self.spec, count(cases, "case"), count(classes.len(), "class"));
+        let mut text = format!(
+            "{} on {data}: {}, {} in `{class_column}`",
+            self.spec,
+            count(cases, "case"),
+            count(classes.len(), "class")
+        );
         if !predictors.is_empty() {
             text += &format!(", {}: {}", count(predictors.len(), "predictor"), list(&predictors));
         }
         let mut said = vec![Remark::Note(text + ".")];
         let prior = self.spec.prior(self.fitted.shares().as_deref().unwrap_or(sizes)).unwrap_or_default();
         if !self.spec.is_external() {
-            let shares: Vec<String> = classes.iter().zip(&prior).map(|(class, &prior)| format!("{class} {}", rounded(prior))).collect();
+            let shares: Vec<String> = classes
+                .iter()
+                .zip(&prior)
+                .map(|(class, &prior)| format!("{class} {}", rounded(prior)))
+                .collect();
             let equal = prior.windows(2).all(|pair| (pair[0] - pair[1]).abs() < 1e-12);
-            said.push(Remark::Note(format!("Priors: {}.", if equal { "equal".into() } else { list(&shares) })));
+            said.push(Remark::Note(format!(
+                "Priors: {}.",
+                if equal { "equal".into() } else { list(&shares) }
+            )));
         }
         said.extend(self.remarks.iter().cloned());
         said.extend(self.fitted.choices(&self.names()));
@@ -158,13 +190,20 @@ impl Model {
     pub(crate) fn own_cases(&self, labelled: Option<bool>) -> Result<Cases> {
         let task = self.task()?;
         let frame = self.training.as_ref().map_or(&task.frame, |(_, frame)| frame).clone();
-        let chosen = |row: &u32| labelled.is_none_or(|labelled| labelled == (task.labels[*row as usize] != MISSING));
+        let chosen =
+            |row: &u32| labelled.is_none_or(|labelled| labelled == (task.labels[*row as usize] != MISSING));
         let rows = match task.rows.len() == task.labels.len() {
             true if labelled == Some(false) => Arc::default(),
             true => task.rows.clone(),
             false => Arc::new(usable(&self.spec, &task.frame, (0..task.labels.len() as u32).filter(chosen))),
         };
-        Ok(Cases { frame, classes: task.classes.clone(), given: task.labels.clone(), rows, is_training: true })
+        Ok(Cases {
+            frame,
+            classes: task.classes.clone(),
+            given: task.labels.clone(),
+            rows,
+            is_training: true,
+        })
     }
 
     /// Other data, with the model's edits replayed and its columns matched by name.
@@ -179,19 +218,35 @@ impl Model {
         let rows = Arc::new(usable(&self.spec, &frame, 0..given.len() as u32));
         said.extend(self.on_missing(&frame).filter(|_| self.spec.family.fills));
         let filled = (frame.missing() > 0).then(|| self.fill()).flatten().map(|fill| fill.apply(&frame));
-        Ok(Cases { frame: Arc::new(filled.unwrap_or(frame)), classes, given: Arc::new(given), rows, is_training: false })
+        Ok(Cases {
+            frame: Arc::new(filled.unwrap_or(frame)),
+            classes,
+            given: Arc::new(given),
+            rows,
+            is_training: false,
+        })
     }
 
-    fn match_labels(&self, labels: Option<&Categories>, rows: usize, said: &mut Vec<Remark>) -> (Arc<Vec<String>>, Vec<u32>) {
+    fn match_labels(
+        &self,
+        labels: Option<&Categories>,
+        rows: usize,
+        said: &mut Vec<Remark>,
+    ) -> (Arc<Vec<String>>, Vec<u32>) {
         let mut classes = self.facts.classes.clone();
         let Some(labels) = labels.map(Categories::compacted) else { return (classes, vec![MISSING; rows]) };
         let mut positions = labels.positions_in(&classes);
-        for (position, level) in positions.iter_mut().zip(labels.levels()).filter(|(position, _)| **position == MISSING) {
+        for (position, level) in
+            positions.iter_mut().zip(labels.levels()).filter(|(position, _)| **position == MISSING)
+        {
             *position = classes.len() as u32;
             Arc::make_mut(&mut classes).push(level.clone());
         }
         if let unseen @ [_, ..] = &classes[self.facts.classes.len()..] {
-            said.push(Remark::Warning(format!("The model never saw these classes, so it cannot predict them: {}.", list(unseen))));
+            said.push(Remark::Warning(format!(
+                "The model never saw these classes, so it cannot predict them: {}.",
+                list(unseen)
+            )));
         }
         (classes, labels.spread(&positions, MISSING))
     }
@@ -205,9 +260,15 @@ impl Model {
     }
 
     /// Predicts `cases`, adding to the predictions made `so_far` for other rows of the same data.
-    pub(crate) fn predict_cases(&self, cases: &Cases, so_far: Option<Predictions>, job: &Job) -> Result<Predictions> {
+    pub(crate) fn predict_cases(
+        &self,
+        cases: &Cases,
+        so_far: Option<Predictions>,
+        job: &Job,
+    ) -> Result<Predictions> {
         let Cases { frame, classes, given, rows, .. } = cases;
-        let fresh = || Predictions::new(frame.data.clone(), classes.clone(), self.facts.classes.len(), given.clone());
+        let fresh =
+            || Predictions::new(frame.data.clone(), classes.clone(), self.facts.classes.len(), given.clone());
         let needed = so_far.is_none() || !rows.is_empty();
         let mut predictions = so_far.unwrap_or_else(fresh);
         if needed {
@@ -245,7 +306,9 @@ impl Model {
 
     /// The model's discriminant directions.
     pub(crate) fn plane(&self) -> Result<Plane> {
-        self.fitted.plane().ok_or_else(|| Error::new("no direction separates the classes").help("`classmap` needs none"))
+        self.fitted
+            .plane()
+            .ok_or_else(|| Error::new("no direction separates the classes").help("`classmap` needs none"))
     }
 
     /// For a model without directions, `lda` on the same data.
@@ -265,7 +328,10 @@ impl Model {
             facts: self.facts.clone(),
             fill: self.fill().cloned(),
             fitted: json(&*self.fitted)?,
-            gauge: gauge.as_ref().map(|gauge| json(&*gauge.fitted).map(|json| (gauge.family.name.into(), json))).transpose()?,
+            gauge: gauge
+                .as_ref()
+                .map(|gauge| json(&*gauge.fitted).map(|json| (gauge.family.name.into(), json)))
+                .transpose()?,
         };
         Ok((stored, self.fitted.holds_rows() || gauge.is_some_and(|gauge| gauge.fitted.holds_rows())))
     }
@@ -279,13 +345,23 @@ impl Model {
         let own = restore(spec.family, stored.fitted)?;
         let gauge = match stored.gauge {
             Some((name, json)) => {
-                let family = [&nearby::GOWER, &nearby::EUCLIDEAN].into_iter().find(|family| family.name == name);
+                let family =
+                    [&nearby::GOWER, &nearby::EUCLIDEAN].into_iter().find(|family| family.name == name);
                 restore(family.map_or_else(|| Family::find(&name), Ok)?, json)?
             }
             None => own.clone(),
         };
         let (fill, gauge) = (stored.fill.into(), gauge.into());
-        Ok(Self { spec, facts: stored.facts, fitted: own.fitted, training: None, fill, gauge, calibration: OnceLock::new(), remarks: Vec::new() })
+        Ok(Self {
+            spec,
+            facts: stored.facts,
+            fitted: own.fitted,
+            training: None,
+            fill,
+            gauge,
+            calibration: OnceLock::new(),
+            remarks: Vec::new(),
+        })
     }
 }
 

@@ -52,7 +52,17 @@ impl Family {
     ) -> Self {
         let restore = |saved| Ok(Box::new(serde_json::from_value::<F>(saved)?) as Box<dyn Fitted>);
         let takes = Takes::Anything;
-        Self { name, summary, options, takes, fills: false, equal_priors: false, own_distances: false, learner, restore }
+        Self {
+            name,
+            summary,
+            options,
+            takes,
+            fills: false,
+            equal_priors: false,
+            own_distances: false,
+            learner,
+            restore,
+        }
     }
 }
 
@@ -81,7 +91,9 @@ impl Sample<'_> {
     /// Folds for a choice made within the training cases; `None` if they are too few to divide.
     pub fn inner_folds(&self, count: usize, job: &Job) -> Option<Vec<Vec<u32>>> {
         let groups = self.frame.data.groups().map(|groups| &groups.codes[..]);
-        Deck { rows: self.rows, strata: Some(self.labels), groups }.folds(count, &mut job.random("inner folds", 0)).ok()
+        Deck { rows: self.rows, strata: Some(self.labels), groups }
+            .folds(count, &mut job.random("inner folds", 0))
+            .ok()
     }
 
     /// Runs `work` on the sample without each fold. Large samples take their folds in turn, to bound
@@ -93,7 +105,8 @@ impl Sample<'_> {
     ) -> Result<Vec<T>> {
         let at_once = if self.rows.len() * self.frame.columns.len() > 1_000_000 { folds.len() } else { 1 };
         let one = |fold| work(fold, &Sample { rows: &complement(folds, fold), ..*self });
-        let results: Vec<Result<T>> = (0..folds.len()).into_par_iter().with_min_len(at_once).map(one).collect();
+        let results: Vec<Result<T>> =
+            (0..folds.len()).into_par_iter().with_min_len(at_once).map(one).collect();
         results.into_iter().collect()
     }
 }
@@ -122,8 +135,18 @@ pub trait Learner: Send + Sync {
     }
 }
 
-pub fn refit_folds<L: Learner + ?Sized>(learner: &L, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
-    sample.without_each(folds, |fold, training| job.check().and_then(|()| visit(fold, learner.fit(training, job)))).map(drop)
+pub fn refit_folds<L: Learner + ?Sized>(
+    learner: &L,
+    sample: &Sample,
+    folds: &[Vec<u32>],
+    job: &Job,
+    visit: &Visit,
+) -> Result<()> {
+    sample
+        .without_each(folds, |fold, training| {
+            job.check().and_then(|()| visit(fold, learner.fit(training, job)))
+        })
+        .map(drop)
 }
 
 /// A fitted model. Results for several rows are row by row, with a value for each class.
@@ -133,7 +156,13 @@ pub trait Fitted: Saved + Send + Sync {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>>;
 
     /// Labels, if they are not simply the largest of `scores`, which here include the priors.
-    fn labels(&self, _frame: &Frame, _rows: &[u32], _scores: &[f64], _prior: &[f64]) -> Result<Option<Vec<u32>>> {
+    fn labels(
+        &self,
+        _frame: &Frame,
+        _rows: &[u32],
+        _scores: &[f64],
+        _prior: &[f64],
+    ) -> Result<Option<Vec<u32>>> {
         Ok(None)
     }
 
@@ -204,7 +233,8 @@ impl Plane {
         let (matrix, weights) = (frame.matrix(self.coding), self.weights.row(direction));
         let place = |row: usize| {
             let (centres, ranges) = matrix.row(row as u32).split_at(weights.len());
-            let centre = weights.iter().zip(centres).zip(&self.origin).map(|((a, x), origin)| a * (x - origin)).sum();
+            let centre =
+                weights.iter().zip(centres).zip(&self.origin).map(|((a, x), origin)| a * (x - origin)).sum();
             [centre, weights.iter().zip(ranges).map(|(a, range)| a.abs() * range).sum()]
         };
         (0..frame.data.rows()).into_par_iter().map(place).collect()

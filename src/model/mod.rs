@@ -23,9 +23,9 @@ mod task;
 pub use fitted::Model;
 pub(crate) use fitted::{Cases, Stored};
 
-pub(crate) use interface::{Family, Report};
+pub(crate) use frame::is_discrete;
+pub(crate) use interface::Family;
 pub use predictions::Predictions;
-pub(crate) use predictions::UNCLASSIFIED;
 pub use spec::Spec;
 pub(crate) use task::Task;
 

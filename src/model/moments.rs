@@ -37,7 +37,8 @@ impl<'a> Summariser<'a> {
         let terms = sample.frame.schema.terms(coding).len() as f64;
         limits::TERMS.check(terms)?;
         limits::CELLS.check(terms * sample.labels.len() as f64)?;
-        limits::CELLS.check(terms * terms * if by_class { 4.0 * sample.classes.len() as f64 } else { 1.0 })?;
+        limits::CELLS
+            .check(terms * terms * if by_class { 4.0 * sample.classes.len() as f64 } else { 1.0 })?;
         Ok(Self { sample, matrix: sample.frame.matrix(coding), by_class, job })
     }
 
@@ -76,17 +77,32 @@ impl<'a> Summariser<'a> {
 
     /// Visits the moments of everything but each fold. Nothing is ever subtracted, so a gross outlier
     /// in the held-out fold leaves no trace.
-    pub fn without_each(&self, folds: &[Vec<u32>], visit: &(dyn Fn(usize, Moments) -> Result<()> + Sync)) -> Result<()> {
+    pub fn without_each(
+        &self,
+        folds: &[Vec<u32>],
+        visit: &(dyn Fn(usize, Moments) -> Result<()> + Sync),
+    ) -> Result<()> {
         self.descend(folds, 0, &self.empty(), visit)
     }
 
-    fn descend(&self, folds: &[Vec<u32>], first: usize, outside: &Moments, visit: &(dyn Fn(usize, Moments) -> Result<()> + Sync)) -> Result<()> {
+    fn descend(
+        &self,
+        folds: &[Vec<u32>],
+        first: usize,
+        outside: &Moments,
+        visit: &(dyn Fn(usize, Moments) -> Result<()> + Sync),
+    ) -> Result<()> {
         let size = folds.len().div_ceil(FAN);
-        let parts: Vec<Moments> = folds.par_chunks(size).map(|part| self.of(&part.concat())).collect::<Result<_>>()?;
+        let parts: Vec<Moments> =
+            folds.par_chunks(size).map(|part| self.of(&part.concat())).collect::<Result<_>>()?;
         let one = |(at, folds): (usize, &[Vec<u32>])| {
             let others = parts[..at].iter().chain(&parts[at + 1..]);
             let rest = others.fold(outside.clone(), Moments::merged);
-            if folds.len() == 1 { visit(first + at * size, rest) } else { self.descend(folds, first + at * size, &rest, visit) }
+            if folds.len() == 1 {
+                visit(first + at * size, rest)
+            } else {
+                self.descend(folds, first + at * size, &rest, visit)
+            }
         };
         folds.par_chunks(size).enumerate().map(one).collect::<Vec<_>>().into_iter().collect()
     }
@@ -145,7 +161,8 @@ impl Moments {
 
     pub fn grand_mean(&self) -> DVector<f64> {
         let first = self.means.column(self.present().next().unwrap_or_default());
-        let weighted = |class: usize| (self.means.column(class) - first) * (self.counts[class] / self.cases());
+        let weighted =
+            |class: usize| (self.means.column(class) - first) * (self.counts[class] / self.cases());
         self.present().map(weighted).fold(first.into_owned(), |sum, shift| sum + shift)
     }
 
@@ -206,14 +223,21 @@ impl Whitening {
                 column[at] = -row.rows(first, at - first).dot(&column.rows(first, at - first)) / row[at];
             }
         }
-        let log_determinant = kept.iter().zip(&factor).map(|(&term, row)| 2.0 * (sd[term] * row[row.len() - 1]).ln()).sum();
+        let log_determinant =
+            kept.iter().zip(&factor).map(|(&term, row)| 2.0 * (sd[term] * row[row.len() - 1]).ln()).sum();
         Self { kept, map, log_determinant }
     }
 }
 
 /// Adds to `out`, at `class` in each row of `classes` values, `weight` times the squared distance of
 /// each column of `cases` from `centre`.
-pub fn add_squared_distances(cases: &DMatrix<f64>, centre: &[f64], weight: f64, class: usize, out: &mut [f64]) {
+pub fn add_squared_distances(
+    cases: &DMatrix<f64>,
+    centre: &[f64],
+    weight: f64,
+    class: usize,
+    out: &mut [f64],
+) {
     let classes = out.len() / cases.ncols().max(1);
     for (case, out) in cases.as_slice().chunks_exact(centre.len().max(1)).zip(out.chunks_exact_mut(classes)) {
         let (mut sums, (cases, centres)) = ([0.0; 4], (case.as_chunks::<4>(), centre.as_chunks::<4>()));
@@ -230,7 +254,11 @@ pub fn add_squared_distances(cases: &DMatrix<f64>, centre: &[f64], weight: f64, 
 pub fn finish_distances(values: &mut [f64], counts: &[f64], absent: f64, finish: impl Fn(usize, f64) -> f64) {
     for values in values.chunks_exact_mut(counts.len()) {
         for (class, value) in values.iter_mut().enumerate() {
-            *value = if counts[class] > 0.0 { finish(class, if value.is_nan() { f64::INFINITY } else { *value }) } else { absent };
+            *value = if counts[class] > 0.0 {
+                finish(class, if value.is_nan() { f64::INFINITY } else { *value })
+            } else {
+                absent
+            };
         }
     }
 }

@@ -14,7 +14,8 @@ use crate::base::{Job, Remark, Result};
 use crate::data::MISSING;
 
 pub const GOWER: Family = Family::new::<Nearby>("gower", "", &[], |_| Ok(Arc::new(Euclidean(false))));
-pub const EUCLIDEAN: Family = Family { fills: true, ..Family::new::<Nearby>("euclidean", "", &[], |_| Ok(Arc::new(Euclidean(true)))) };
+pub const EUCLIDEAN: Family =
+    Family { fills: true, ..Family::new::<Nearby>("euclidean", "", &[], |_| Ok(Arc::new(Euclidean(true)))) };
 
 const NEIGHBOURS: usize = 5;
 /// A larger class is represented by a sample of this size.
@@ -38,13 +39,21 @@ impl Metric {
     fn coordinates(&self, frame: &Frame, rows: &[u32]) -> Vec<f32> {
         let narrow = |x: f64| x.clamp(-1e15, 1e15) as f32;
         match self {
-            Self::Euclidean(scaling) => rows.iter().flat_map(|&row| scaling.apply(frame, row)).map(narrow).collect(),
+            Self::Euclidean(scaling) => {
+                rows.iter().flat_map(|&row| scaling.apply(frame, row)).map(narrow).collect()
+            }
             Self::Gower(scales) => {
-                let (numbers, categories) = (&frame.numbers(), || frame.columns.iter().filter_map(|column| column.categories()));
+                let (numbers, categories) =
+                    (&frame.numbers(), || frame.columns.iter().filter_map(|column| column.categories()));
                 let of_row = |&row: &u32| {
-                    let numbers = numbers.iter().zip(scales).map(move |(x, (middle, half))| (x[row as usize] - middle) / half / 2.0);
+                    let numbers = numbers
+                        .iter()
+                        .zip(scales)
+                        .map(move |(x, (middle, half))| (x[row as usize] - middle) / half / 2.0);
                     let codes = categories().map(move |categories| categories.codes[row as usize]);
-                    numbers.map(narrow).chain(codes.map(|code| if code == MISSING { f32::NAN } else { code as f32 }))
+                    numbers
+                        .map(narrow)
+                        .chain(codes.map(|code| if code == MISSING { f32::NAN } else { code as f32 }))
                 };
                 rows.iter().flat_map(of_row).collect()
             }
@@ -81,7 +90,11 @@ impl Learner for Euclidean {
             members.extend((members.len() < MEMBERS).then_some(row));
         }
         let members = |rows: Vec<u32>| {
-            let coordinates = metric.coordinates(sample.frame, &rows).into_iter().map(|x| (!x.is_nan()).then_some(x)).collect();
+            let coordinates = metric
+                .coordinates(sample.frame, &rows)
+                .into_iter()
+                .map(|x| (!x.is_nan()).then_some(x))
+                .collect();
             Members { rows, coordinates }
         };
         let classes = classes.into_iter().map(members).collect();
@@ -92,21 +105,32 @@ impl Learner for Euclidean {
 impl Members {
     /// Tiles of [`LANES`] members, axis by axis.
     fn tiles(&self, width: usize) -> Vec<[f32; LANES]> {
-        let value = |member: usize, axis: usize| self.coordinates.get(member * width + axis).map_or(0.0, |x| x.unwrap_or(f32::NAN));
-        let tile = |first: usize| (0..width).map(move |axis| std::array::from_fn(|lane| value(first + lane, axis)));
+        let value = |member: usize, axis: usize| {
+            self.coordinates.get(member * width + axis).map_or(0.0, |x| x.unwrap_or(f32::NAN))
+        };
+        let tile =
+            |first: usize| (0..width).map(move |axis| std::array::from_fn(|lane| value(first + lane, axis)));
         (0..self.rows.len()).step_by(LANES).flat_map(tile).collect()
     }
 
     /// The least values of `measure` over the tiles, but for the member that is `own`.
     #[inline(always)]
-    fn least(&self, tiles: &[[f32; LANES]], width: usize, own: Option<u32>, measure: impl Fn(&[[f32; LANES]]) -> [f32; LANES]) -> [f32; NEIGHBOURS] {
+    fn least(
+        &self,
+        tiles: &[[f32; LANES]],
+        width: usize,
+        own: Option<u32>,
+        measure: impl Fn(&[[f32; LANES]]) -> [f32; LANES],
+    ) -> [f32; NEIGHBOURS] {
         let mut least = [f32::INFINITY; NEIGHBOURS];
         for (tile, rows) in tiles.chunks_exact(width).zip(self.rows.chunks(LANES)) {
             let distances = measure(tile);
             if distances.iter().fold(false, |any, &distance| any | (distance < least[NEIGHBOURS - 1])) {
                 for (&distance, &row) in distances.iter().zip(rows) {
                     if distance < least[NEIGHBOURS - 1] && Some(row) != own {
-                        least.iter_mut().fold(distance, |carried, held| std::mem::replace(held, held.min(carried)).max(carried));
+                        least.iter_mut().fold(distance, |carried, held| {
+                            std::mem::replace(held, held.min(carried)).max(carried)
+                        });
                     }
                 }
             }
@@ -130,22 +154,40 @@ fn summed(tile: &[[f32; LANES]], query: &[f32], term: impl Fn(usize, f32) -> f32
 impl Fitted for Nearby {
     fn distances(&self, frame: &Frame, rows: &[u32], training: bool, job: &Job) -> Result<Vec<f64>> {
         let width = self.metric.coordinates(frame, &rows[..rows.len().min(1)]).len().max(1);
-        let tiles: Vec<_> = self.classes.iter().map(|members| (members.tiles(width), members.coordinates.contains(&None))).collect();
+        let tiles: Vec<_> = self
+            .classes
+            .iter()
+            .map(|members| (members.tiles(width), members.coordinates.contains(&None)))
+            .collect();
         let numbers = if let Metric::Gower(scales) = &self.metric { Some(scales.len()) } else { None };
-        let caps: Vec<f32> = (0..width).map(|axis| if Some(axis) < numbers { f32::INFINITY } else { 1.0 }).collect();
-        let gower = |axis: usize, difference: f32| if difference.abs() > caps[axis] { caps[axis] } else { difference.abs() };
+        let caps: Vec<f32> =
+            (0..width).map(|axis| if Some(axis) < numbers { f32::INFINITY } else { 1.0 }).collect();
+        let gower = |axis: usize, difference: f32| {
+            if difference.abs() > caps[axis] { caps[axis] } else { difference.abs() }
+        };
         job.blocks(rows, 128, self.classes.len(), |rows, out| {
             let queries = self.metric.coordinates(frame, rows);
             for (class, (members, (tiles, incomplete))) in self.classes.iter().zip(&tiles).enumerate() {
-                for ((&row, query), out) in rows.iter().zip(queries.chunks(width)).zip(out.chunks_mut(self.classes.len())) {
-                    let (own, present) = (training.then_some(row), query.iter().filter(|x| !x.is_nan()).count() as f32);
+                for ((&row, query), out) in
+                    rows.iter().zip(queries.chunks(width)).zip(out.chunks_mut(self.classes.len()))
+                {
+                    let (own, present) =
+                        (training.then_some(row), query.iter().filter(|x| !x.is_nan()).count() as f32);
                     let least = vectorised(
                         #[inline(always)]
                         || match (numbers, incomplete) {
-                            (None, _) => members.least(tiles, width, own, |tile| summed(tile, query, |_, d| d * d)).map(f32::sqrt),
-                            (_, false) => members.least(tiles, width, own, |tile| summed(tile, query, gower)).map(|sum| sum / present),
+                            (None, _) => members
+                                .least(tiles, width, own, |tile| summed(tile, query, |_, d| d * d))
+                                .map(f32::sqrt),
+                            (_, false) => members
+                                .least(tiles, width, own, |tile| summed(tile, query, gower))
+                                .map(|sum| sum / present),
                             (_, true) => members.least(tiles, width, own, |tile| {
-                                let sums = summed(tile, query, |axis, d| if d.is_nan() { 0.0 } else { gower(axis, d) });
+                                let sums = summed(
+                                    tile,
+                                    query,
+                                    |axis, d| if d.is_nan() { 0.0 } else { gower(axis, d) },
+                                );
                                 let counts = summed(tile, query, |_, d| f32::from(!d.is_nan()));
                                 std::array::from_fn(|lane| sums[lane] / counts[lane])
                             }),

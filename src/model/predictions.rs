@@ -27,8 +27,16 @@ pub(super) struct Decided {
 
 /// Applies the priors of `spec` to a fitted model's scores, and picks labels. `sizes` are the numbers
 /// of training cases by class.
-pub(super) fn decide(spec: &Spec, fitted: &dyn Fitted, sizes: &[f64], frame: &Frame, rows: &[u32], job: &Job) -> Result<Decided> {
-    let prior = spec.prior(fitted.shares().as_deref().unwrap_or(sizes)).map_err(|error| error.about("prior"))?;
+pub(super) fn decide(
+    spec: &Spec,
+    fitted: &dyn Fitted,
+    sizes: &[f64],
+    frame: &Frame,
+    rows: &[u32],
+    job: &Job,
+) -> Result<Decided> {
+    let prior =
+        spec.prior(fitted.shares().as_deref().unwrap_or(sizes)).map_err(|error| error.about("prior"))?;
     let log_prior: Vec<f64> = prior.iter().map(|prior| prior.ln()).collect();
     let mut decided = Decided { scores: fitted.scores(frame, rows, job)?, ..Decided::default() };
     let leaves_ties = spec.options.is("ties", "none");
@@ -40,7 +48,8 @@ pub(super) fn decide(spec: &Spec, fitted: &dyn Fitted, sizes: &[f64], frame: &Fr
             *score = if *score < f64::INFINITY { *score + log_prior } else { f64::NEG_INFINITY };
             best = if *score > top { class } else { best };
             let lower = if *score > top { top } else { *score };
-            (top, second) = (if *score > top { *score } else { top }, if lower > second { lower } else { second });
+            (top, second) =
+                (if *score > top { *score } else { top }, if lower > second { lower } else { second });
         }
         let impossible = top == f64::NEG_INFINITY;
         let mut tied = false;
@@ -55,8 +64,11 @@ pub(super) fn decide(spec: &Spec, fitted: &dyn Fitted, sizes: &[f64], frame: &Fr
         decided.labels.push(if leaves_ties && (tied || impossible) { UNCLASSIFIED } else { best as u32 });
     }
     if let Some(labels) = fitted.labels(frame, rows, &decided.scores, &prior)? {
-        let kept = |(at, label): (usize, u32)| decided.labels.get(at).copied().filter(|&l| l == UNCLASSIFIED).unwrap_or(label);
-        decided.labels = if leaves_ties { labels.into_iter().enumerate().map(kept).collect() } else { labels };
+        let kept = |(at, label): (usize, u32)| {
+            decided.labels.get(at).copied().filter(|&l| l == UNCLASSIFIED).unwrap_or(label)
+        };
+        decided.labels =
+            if leaves_ties { labels.into_iter().enumerate().map(kept).collect() } else { labels };
     }
     Ok(decided)
 }
@@ -88,8 +100,22 @@ pub struct Predictions {
 }
 
 impl Predictions {
-    pub(super) fn new(data: Arc<Dataset>, classes: Arc<Vec<String>>, width: usize, given: Arc<Vec<u32>>) -> Self {
-        Self { data, classes, given, predicted: Vec::new(), scores: Vec::new(), width, ties: 0, impossible: 0 }
+    pub(super) fn new(
+        data: Arc<Dataset>,
+        classes: Arc<Vec<String>>,
+        width: usize,
+        given: Arc<Vec<u32>>,
+    ) -> Self {
+        Self {
+            data,
+            classes,
+            given,
+            predicted: Vec::new(),
+            scores: Vec::new(),
+            width,
+            ties: 0,
+            impossible: 0,
+        }
     }
 
     pub(super) fn insert(&mut self, rows: &[u32], decided: Decided) {
@@ -150,7 +176,8 @@ impl Predictions {
 
     /// The most probable class other than the given one, and the log odds of it against the given one.
     pub(crate) fn alternative(&self, row: usize) -> Option<(u32, f64)> {
-        let (scores, given) = (self.log_scores(row)?, Some(self.given[row]).filter(|&given| given != MISSING)? as usize);
+        let (scores, given) =
+            (self.log_scores(row)?, Some(self.given[row]).filter(|&given| given != MISSING)? as usize);
         let others = (0..scores.len()).filter(|&class| class != given);
         let other = others.reduce(|best, next| if scores[next] > scores[best] { next } else { best })?;
         Some((other as u32, scores[other] - scores.get(given).unwrap_or(&f64::NEG_INFINITY)))
@@ -167,9 +194,11 @@ impl Predictions {
 
     /// Starts a table with the columns `case` and `given`.
     pub(crate) fn case_table(self: &Arc<Self>, name: &str) -> Table {
-        Table::new(name, self.data.rows())
-            .of(self, "case", |this, row| this.data.case_name(row))
-            .of(self, "given", |this, row| this.class_name(this.given[row]).cloned())
+        Table::new(name, self.data.rows()).of(self, "case", |this, row| this.data.case_name(row)).of(
+            self,
+            "given",
+            |this, row| this.class_name(this.given[row]).cloned(),
+        )
     }
 
     /// A row for each case: `case`, `given`, `predicted` and a `p_CLASS` for each class.
@@ -182,7 +211,8 @@ impl Predictions {
             table.lazy(&format!("p_{name}"), move |row| {
                 let total = |scores: &[f64]| log_sum(scores.iter().copied());
                 let totals = totals.get_or_init(|| this.scores.chunks_exact(this.width).map(total).collect());
-                this.log_scores(row).map(|scores| scores.get(class).map_or(0.0, |score| (score - totals[row]).exp()))
+                this.log_scores(row)
+                    .map(|scores| scores.get(class).map_or(0.0, |score| (score - totals[row]).exp()))
             })
         })
     }
@@ -191,12 +221,23 @@ impl Predictions {
     pub(crate) fn remarks(&self, spec: &Spec) -> Vec<Remark> {
         let left = spec.options.is("ties", "none");
         let outcome = |otherwise| if left { "left unclassified" } else { otherwise };
-        let dropped = if spec.options.is("missing", "drop") { self.predicted.iter().filter(|&&p| p == MISSING).count() } else { 0 };
+        let dropped = if spec.options.is("missing", "drop") {
+            self.predicted.iter().filter(|&&p| p == MISSING).count()
+        } else {
+            0
+        };
         let notes = [
-            (self.ties, format!("tied between classes: {}", outcome("the larger prior won, then the first class"))),
+            (
+                self.ties,
+                format!("tied between classes: {}", outcome("the larger prior won, then the first class")),
+            ),
             (self.impossible, format!("had probability 0 in every class: {}", outcome("the priors decided"))),
             (dropped, "had missing predictors: not predicted or scored".into()),
         ];
-        notes.into_iter().filter(|note| note.0 > 0).map(|(n, what)| Remark::Note(format!("{} {what}.", count(n, "case")))).collect()
+        notes
+            .into_iter()
+            .filter(|note| note.0 > 0)
+            .map(|(n, what)| Remark::Note(format!("{} {what}.", count(n, "case"))))
+            .collect()
     }
 }

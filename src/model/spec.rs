@@ -10,8 +10,12 @@ use crate::base::{Error, Kind, Opt, Options, Result, Value, ensure};
 /// The options that every model takes.
 const COMMON: &[Opt] = &[
     Opt::new("vars", Kind::Columns, "the predictors; by default all"),
-    Opt::new("prior", Kind::Numbers, "the training shares (the default, but for ifda), equal, or one for each class in order")
-        .or(&["sample", "equal"]),
+    Opt::new(
+        "prior",
+        Kind::Numbers,
+        "the training shares (the default, but for ifda), equal, or one for each class in order",
+    )
+    .or(&["sample", "equal"]),
     Opt::choice("missing", &["impute", "drop"], "keep cases with missing predictors, or leave them out"),
     Opt::choice("ties", &["prior", "none"], "give a tie to the larger prior, or leave it unclassified"),
 ];
@@ -55,10 +59,15 @@ impl Spec {
 
     pub(crate) fn build(family: &'static Family, given: &[(String, Value)]) -> Result<Self> {
         let options = Options::new(&family.declared(), given)?;
-        if let Some(prior) = options.get("prior").filter(|prior| !matches!(prior.text(), Some("sample" | "equal"))) {
-            let positive = prior.numbers().is_some_and(|prior| prior.len() > 1 && prior.iter().all(|&share| share > 0.0));
+        if let Some(prior) =
+            options.get("prior").filter(|prior| !matches!(prior.text(), Some("sample" | "equal")))
+        {
+            let positive = prior
+                .numbers()
+                .is_some_and(|prior| prior.len() > 1 && prior.iter().all(|&share| share > 0.0));
             if !positive {
-                return Err(Error::new("`prior` takes sample, equal, or a positive number for each class").about("prior"));
+                return Err(Error::new("`prior` takes sample, equal, or a positive number for each class")
+                    .about("prior"));
             }
         }
         Ok(Self { family, learner: (family.learner)(&options)?, options })
@@ -82,7 +91,11 @@ impl Spec {
         ensure!(weights.len() == shares.len(), "`prior` lists {} numbers for {} classes", weights.len(), shares.len();
             "give one for each class, in the order that `load` shows");
         let largest = weights.iter().copied().fold(0.0, f64::max);
-        let weights: Vec<f64> = weights.iter().zip(shares).map(|(w, &share)| if share > 0.0 { w / largest } else { 0.0 }).collect();
+        let weights: Vec<f64> = weights
+            .iter()
+            .zip(shares)
+            .map(|(w, &share)| if share > 0.0 { w / largest } else { 0.0 })
+            .collect();
         let total: f64 = weights.iter().sum();
         Ok(weights.iter().map(|weight| weight / total).collect())
     }
@@ -93,7 +106,10 @@ impl fmt::Display for Spec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.options.given() {
             [] => f.write_str(self.family.name),
-            given => Value::Call { name: self.family.name.into(), words: Vec::new(), options: given.to_vec() }.fmt(f),
+            given => {
+                Value::Call { name: self.family.name.into(), words: Vec::new(), options: given.to_vec() }
+                    .fmt(f)
+            }
         }
     }
 }

@@ -30,19 +30,30 @@ pub(super) fn usable(spec: &Spec, frame: &Frame, rows: impl Iterator<Item = u32>
 }
 
 /// The columns that predict. Those in `excluded` never do.
-fn predictors<'a>(spec: &Spec, data: &'a Dataset, excluded: &[String], said: &mut Vec<Remark>) -> Result<Vec<&'a Column>> {
+fn predictors<'a>(
+    spec: &Spec,
+    data: &'a Dataset,
+    excluded: &[String],
+    said: &mut Vec<Remark>,
+) -> Result<Vec<&'a Column>> {
     let mut columns: Vec<&Column> = Vec::new();
     for name in spec.options.texts("vars") {
         let column = data.column(&name)?;
-        let role = [(&data.roles.class, "class"), (&data.roles.group, "group")].into_iter().find(|role| role.0.as_ref() == Some(&column.name));
+        let role = [(&data.roles.class, "class"), (&data.roles.group, "group")]
+            .into_iter()
+            .find(|role| role.0.as_ref() == Some(&column.name));
         if let Some((_, role)) = role {
-            return Err(Error::new(format!("`{name}` is the {role}, so it cannot predict")).help("take it out of vars=").about(name));
+            return Err(Error::new(format!("`{name}` is the {role}, so it cannot predict"))
+                .help("take it out of vars=")
+                .about(name));
         }
         ensure!(columns.iter().all(|other| other.name != column.name), "vars= names `{name}` twice"; "keep one");
         columns.push(column);
     }
     if !spec.options.has("vars") {
-        let is_name = |column: &&Column| data.rows() > 20 && column.values.categories().is_some_and(|text| text.never_repeats());
+        let is_name = |column: &&Column| {
+            data.rows() > 20 && column.values.categories().is_some_and(|text| text.never_repeats())
+        };
         let names: Vec<&Column>;
         (names, columns) = data.predictors().partition(is_name);
         if !names.is_empty() {
@@ -56,21 +67,37 @@ fn predictors<'a>(spec: &Spec, data: &'a Dataset, excluded: &[String], said: &mu
 }
 
 impl Task {
-    pub fn new(spec: &Spec, data: &Arc<Dataset>, excluded: &[String], said: &mut Vec<Remark>) -> Result<Self> {
+    pub fn new(
+        spec: &Spec,
+        data: &Arc<Dataset>,
+        excluded: &[String],
+        said: &mut Vec<Remark>,
+    ) -> Result<Self> {
         let given = data.require_labels()?;
         let classes = spec.learner.classes(data, given)?;
         limits::CELLS.check(classes.len() as f64 * data.rows() as f64)?;
         let excluded = [excluded, &spec.result_columns(data)?].concat();
         let frame = Frame::of(data, &predictors(spec, data, &excluded, said)?, spec.family)?;
-        let labels = if classes == given.levels { given.codes.clone() } else { given.spread(&given.positions_in(&classes), MISSING) };
-        let rows = usable(spec, &frame, (0..labels.len() as u32).filter(|&row| labels[row as usize] != MISSING));
+        let labels = if classes == given.levels {
+            given.codes.clone()
+        } else {
+            given.spread(&given.positions_in(&classes), MISSING)
+        };
+        let rows =
+            usable(spec, &frame, (0..labels.len() as u32).filter(|&row| labels[row as usize] != MISSING));
         let Some(&first) = rows.first() else {
             bail!("no case can be trained on"; "a case needs a label and, under missing=drop, every predictor");
         };
         let first = labels[first as usize];
         ensure!(rows.iter().any(|&row| labels[row as usize] != first) || (spec.is_external() && classes.len() > 1),
             "every training case is of the class {}", classes[first as usize]; "a classifier needs at least two classes");
-        Ok(Self { spec: spec.clone(), frame: Arc::new(frame), classes, labels: Arc::new(labels), rows: Arc::new(rows) })
+        Ok(Self {
+            spec: spec.clone(),
+            frame: Arc::new(frame),
+            classes,
+            labels: Arc::new(labels),
+            rows: Arc::new(rows),
+        })
     }
 
     pub(super) fn sample<'a>(&'a self, frame: &'a Frame) -> Sample<'a> {
@@ -93,7 +120,10 @@ impl Task {
             family if family.name == knn::KNN.name => &nearby::EUCLIDEAN,
             _ => &nearby::GOWER,
         };
-        Ok(Self { spec: Spec::build(family, &self.spec.options.among(super::Family::common_options()))?, ..self.clone() })
+        Ok(Self {
+            spec: Spec::build(family, &self.spec.options.among(super::Family::common_options()))?,
+            ..self.clone()
+        })
     }
 
     /// The same task without training on some rows, which must be ascending.
@@ -123,13 +153,17 @@ impl Task {
         let use_fit = |fold: usize, fitted: Result<Box<dyn Fitted>>, frame: &Frame| {
             let mut sizes = all_sizes.clone();
             training[fold].iter().for_each(|&row| sizes[sample.label(row)] -= 1.0);
-            let fitted = fitted.map_err(|error| error.within(format!("without fold {} of {}", fold + 1, folds.len())))?;
+            let fitted = fitted
+                .map_err(|error| error.within(format!("without fold {} of {}", fold + 1, folds.len())))?;
             visit(&usable(&self.spec, &self.frame, folds[fold].iter().copied()), &*fitted, frame, &sizes)?;
             stage.step(1)
         };
         ensure!(training.iter().all(|fold| fold.len() < self.rows.len()), "one fold holds every training case"; "choose other folds");
         if !(self.spec.family.fills && self.frame.missing() > 0) {
-            return self.spec.learner.fit_folds(&sample, training, job, &|fold, fitted| use_fit(fold, fitted, &self.frame));
+            return self
+                .spec
+                .learner
+                .fit_folds(&sample, training, job, &|fold, fitted| use_fit(fold, fitted, &self.frame));
         }
         let fill_and_fit = |fold: usize, sample: &Sample| {
             job.check()?;
@@ -141,7 +175,12 @@ impl Task {
 
     /// Predicts each fold from the others. The folds hold the labelled rows.
     pub fn cross_validate(&self, folds: &[Vec<u32>], job: &Job) -> Result<Predictions> {
-        let empty = Predictions::new(self.frame.data.clone(), self.classes.clone(), self.classes.len(), self.labels.clone());
+        let empty = Predictions::new(
+            self.frame.data.clone(),
+            self.classes.clone(),
+            self.classes.len(),
+            self.labels.clone(),
+        );
         let predictions = Mutex::new(empty);
         self.each_fold(folds, job, |rows, fitted, frame, sizes| {
             let decided = decide(&self.spec, fitted, sizes, frame, rows, job)?;

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Generator, Law, cells, classes_in_n, dimension};
 use crate::base::text::{count, exact};
-use crate::base::{Error, Job, Kind, Opt, Options, Random, Remark, Result, Style, Table, Value, ensure, limits};
+use crate::base::{
+    Error, Job, Kind, Opt, Options, Random, Remark, Result, Style, Table, Value, ensure, limits,
+};
 use crate::data::{Categories, Column, Values};
 
 pub const GENERATOR: Generator = Generator {
@@ -16,8 +18,14 @@ pub const GENERATOR: Generator = Generator {
     summary: "Binary variables with given means and correlations",
     options: &[
         Opt::new("theta", Kind::Numbers, "P(x = 1): a number, a list, or a list for each class"),
-        Opt::new("rho", Kind::Numbers, "the correlation: a number, one for each class, or a matrix for each class").default("0"),
-        Opt::new("design", Kind::Choice, "the correlations of Ferreira and Cardoso (2013), in place of rho").or(&["ind", "dif"]),
+        Opt::new(
+            "rho",
+            Kind::Numbers,
+            "the correlation: a number, one for each class, or a matrix for each class",
+        )
+        .default("0"),
+        Opt::new("design", Kind::Choice, "the correlations of Ferreira and Cardoso (2013), in place of rho")
+            .or(&["ind", "dif"]),
     ],
     law: |options, job, said| Bahadur::new(options, job, said).map(Law::Bahadur),
 };
@@ -61,7 +69,9 @@ impl Rho {
     fn listed(value: &Value) -> Option<Vec<Self>> {
         let common = value.numbers().map(|rhos| rhos.into_iter().map(Self::Common).collect());
         let shared = || Some(vec![Self::Matrix(value.matrix()?)]);
-        common.or_else(shared).or_else(|| value.items().iter().map(|item| item.matrix().map(Self::Matrix)).collect())
+        common
+            .or_else(shared)
+            .or_else(|| value.items().iter().map(|item| item.matrix().map(Self::Matrix)).collect())
     }
 
     fn fits(&self, variables: usize) -> bool {
@@ -88,7 +98,10 @@ fn thetas(options: &Options, classes: usize, job: &Job) -> Result<Vec<Vec<f64>>>
     };
     ensure!(theta.len() == classes && theta.iter().all(|row| row.len() == variables),
         "`theta` does not fit K={classes} and P={variables}"; "give a number, a list of P, or K lists of P");
-    ensure!(theta.iter().flatten().all(|&theta| theta > 0.0 && theta < 1.0), "`theta` must lie strictly between 0 and 1");
+    ensure!(
+        theta.iter().flatten().all(|&theta| theta > 0.0 && theta < 1.0),
+        "`theta` must lie strictly between 0 and 1"
+    );
     Ok(theta)
 }
 
@@ -97,10 +110,13 @@ fn rhos(options: &Options, classes: usize, variables: usize) -> Result<Vec<Rho>>
     let rho = match (options.text("design"), classes) {
         (Some("dif"), 2) => Value::from([0.2, 0.4]),
         (Some("dif"), 4) => Value::from([0.1, 0.1, 0.1, 0.3]),
-        (Some("dif"), _) => return Err(Error::new("design=dif needs K=2 or K=4").help("give rho= instead").about("design")),
+        (Some("dif"), _) => {
+            return Err(Error::new("design=dif needs K=2 or K=4").help("give rho= instead").about("design"));
+        }
         _ => options.get("rho").cloned().unwrap_or(0.into()),
     };
-    let fit = |rhos: &Vec<Rho>| [1, classes].contains(&rhos.len()) && rhos.iter().all(|rho| rho.fits(variables));
+    let fit =
+        |rhos: &Vec<Rho>| [1, classes].contains(&rhos.len()) && rhos.iter().all(|rho| rho.fits(variables));
     Rho::listed(&rho).filter(fit).ok_or_else(|| {
         Error::new(format!("`rho` does not fit K={classes} and P={variables}"))
             .help("give a number, a list of K, or symmetric P by P matrices")
@@ -110,7 +126,8 @@ fn rhos(options: &Options, classes: usize, variables: usize) -> Result<Vec<Rho>>
 impl Bahadur {
     fn new(options: &Options, job: &Job, said: &mut Vec<Remark>) -> Result<Self> {
         let in_theta = options.get("theta").and_then(Value::matrix).map(|rows| rows.len());
-        let in_rho = options.get("rho").and_then(Rho::listed).map(|rhos| rhos.len()).filter(|&listed| listed > 1);
+        let in_rho =
+            options.get("rho").and_then(Rho::listed).map(|rhos| rhos.len()).filter(|&listed| listed > 1);
         let classes = dimension(options, "K", in_theta.or(classes_in_n(options)).or(in_rho));
         let thetas = thetas(options, classes, job).map_err(|error| error.about("theta"))?;
         let variables = thetas[0].len();
@@ -120,7 +137,8 @@ impl Bahadur {
             let cells = if matches!(rho, Rho::Common(0.0)) {
                 (variables <= 10).then(|| cells::independent(&theta))
             } else {
-                enumerable(classes, variables).map_err(|error| error.help("use fewer, or rho=0").about("P"))?;
+                enumerable(classes, variables)
+                    .map_err(|error| error.help("use fewer, or rho=0").about("P"))?;
                 let solved = cells::solve(&theta, &|p, q| rho.at(p, q), job)?;
                 let Some(solution) = solved else { return Err(infeasible(&theta, rho, number, job)?) };
                 if solution.negative > 0 {
@@ -143,12 +161,17 @@ impl Bahadur {
     }
 
     pub fn draw(&self, labels: &[u32], random: &mut Random, job: &Job) -> Result<Vec<Values>> {
-        let mut columns: Vec<Vec<u32>> = (0..self.shape().1).map(|_| Vec::with_capacity(labels.len())).collect();
+        let mut columns: Vec<Vec<u32>> =
+            (0..self.shape().1).map(|_| Vec::with_capacity(labels.len())).collect();
         for run in labels.chunk_by(|a, b| a == b).flat_map(|run| run.chunks(4096)) {
             job.check()?;
             let class = &self.classes[run[0] as usize];
             let sampler = class.sampler.get_or_init(|| WeightedAliasIndex::new(class.cells.clone()?).ok());
-            let cells: Vec<u32> = sampler.iter().flat_map(|s| run.iter().map(move |_| s)).map(|s| random.sample(s) as u32).collect();
+            let cells: Vec<u32> = sampler
+                .iter()
+                .flat_map(|s| run.iter().map(move |_| s))
+                .map(|s| random.sample(s) as u32)
+                .collect();
             for (bit, (column, &theta)) in columns.iter_mut().zip(&class.theta).enumerate() {
                 match sampler {
                     Some(_) => column.extend(cells.iter().map(|cell| cell >> bit & 1)),
@@ -157,7 +180,10 @@ impl Bahadur {
             }
         }
         let levels = Arc::new(vec!["0".to_owned(), "1".to_owned()]);
-        Ok(columns.into_iter().map(|codes| Values::Categorical(Categories { codes, levels: levels.clone() })).collect())
+        Ok(columns
+            .into_iter()
+            .map(|codes| Values::Categorical(Categories { codes, levels: levels.clone() }))
+            .collect())
     }
 
     pub fn log_densities(&self, columns: &[&Column], rows: &[u32], job: &Job) -> Result<Vec<f64>> {
@@ -170,14 +196,22 @@ impl Bahadur {
                 "`{}` must be 0 or 1 in every case for the true rule", column.name; "use the data as `sim` drew it");
             bits.push((categorical.values.clone(), bit_of));
         }
-        let bits: Vec<_> = bits.iter().filter_map(|(values, bit_of)| Some((&values.categories()?.codes, bit_of))).collect();
+        let bits: Vec<_> =
+            bits.iter().filter_map(|(values, bit_of)| Some((&values.categories()?.codes, bit_of))).collect();
         job.blocks(rows, 4096, self.classes.len(), |rows, out| {
             let logs: Vec<Vec<[f64; 2]>> = self.classes.iter().map(Class::independent_logs).collect();
             for (&row, out) in rows.iter().zip(out.chunks_mut(self.classes.len())) {
                 let x = bits.iter().map(|(codes, bit_of)| bit_of[codes[row as usize] as usize] as usize);
-                let cell = x.clone().take(limits::CORRELATED_VARIABLES.most).rev().fold(0, |cell, bit| cell << 1 | bit);
+                let cell = x
+                    .clone()
+                    .take(limits::CORRELATED_VARIABLES.most)
+                    .rev()
+                    .fold(0, |cell, bit| cell << 1 | bit);
                 for ((out, class), logs) in out.iter_mut().zip(&self.classes).zip(&logs) {
-                    *out = class.cells.as_ref().map_or_else(|| x.clone().zip(logs).map(|(x, l)| l[x]).sum(), |c| c[cell].ln());
+                    *out = class
+                        .cells
+                        .as_ref()
+                        .map_or_else(|| x.clone().zip(logs).map(|(x, l)| l[x]).sum(), |c| c[cell].ln());
                 }
             }
         })
@@ -185,7 +219,10 @@ impl Bahadur {
 
     fn all_cells(&self) -> Result<impl Iterator<Item = Vec<f64>>> {
         enumerable(self.shape().0, self.shape().1)?;
-        Ok(self.classes.iter().map(|class| class.cells.clone().unwrap_or_else(|| cells::independent(&class.theta))))
+        Ok(self
+            .classes
+            .iter()
+            .map(|class| class.cells.clone().unwrap_or_else(|| cells::independent(&class.theta))))
     }
 
     /// The sum over the cells of the largest joint probability.
@@ -193,7 +230,9 @@ impl Bahadur {
         let mut best = Vec::new();
         for (cells, share) in self.all_cells().ok()?.zip(shares) {
             best.resize(cells.len(), 0.0);
-            best.iter_mut().zip(cells).for_each(|(best, cell): (&mut f64, f64)| *best = best.max(share * cell));
+            best.iter_mut()
+                .zip(cells)
+                .for_each(|(best, cell): (&mut f64, f64)| *best = best.max(share * cell));
         }
         Some(best.iter().sum())
     }
@@ -205,7 +244,9 @@ impl Bahadur {
         Ok(Table::new("population", classes << variables)
             .lazy("class", move |row| ((row >> variables) + 1).to_string())
             .lazy("cell", move |row| format!("{:0variables$b}", row & mask))
-            .lazy("probability", move |row| cells[row >> variables][row.reverse_bits() >> (usize::BITS as usize - variables)])
+            .lazy("probability", move |row| {
+                cells[row >> variables][row.reverse_bits() >> (usize::BITS as usize - variables)]
+            })
             .styled(Style::Significant, &[])
             .titled("The exact distribution; a cell lists x1 first"))
     }
@@ -214,7 +255,11 @@ impl Bahadur {
 impl Class {
     /// ln P(x = 0) and ln P(x = 1) for each variable, where there is no table of cells.
     fn independent_logs(&self) -> Vec<[f64; 2]> {
-        self.theta.iter().filter(|_| self.cells.is_none()).map(|theta| [(1.0 - theta).ln(), theta.ln()]).collect()
+        self.theta
+            .iter()
+            .filter(|_| self.cells.is_none())
+            .map(|theta| [(1.0 - theta).ln(), theta.ln()])
+            .collect()
     }
 }
 

@@ -90,7 +90,8 @@ pub fn solve(theta: &[f64], rho: &dyn Fn(usize, usize) -> f64, job: &Job) -> Res
             let rise = |((p0, g), d): ((&f64, &f64), &f64)| p0 * d * ((g + length * d).max(0.0) - g.max(0.0));
             p0.iter().zip(&g).zip(&change).map(rise).sum::<f64>() - gain
         };
-        let length = (0..50).map(|halvings| 0.5f64.powi(halvings)).find(|&length| slope(length) <= 0.2 * gain);
+        let length =
+            (0..50).map(|halvings| 0.5f64.powi(halvings)).find(|&length| slope(length) <= 0.2 * gain);
         let Some(length) = length else { break };
         a += step * length;
         g.iter_mut().zip(&change).for_each(|(g, change)| *g += length * change);
@@ -100,8 +101,10 @@ pub fn solve(theta: &[f64], rho: &dyn Fn(usize, usize) -> f64, job: &Job) -> Res
 
 /// The range of common correlations that are feasible, to two decimals.
 pub fn feasible_range(theta: &[f64], job: &Job) -> Result<[f64; 2]> {
-    let pairs = theta.iter().enumerate().flat_map(|(p, &a)| theta[..p].iter().map(move |&b| pair_bounds(a, b)));
-    let (low, high) = pairs.fold((-1.0 / (theta.len() as f64 - 1.0), 1.0), |r: (f64, f64), b| (r.0.max(b.0), r.1.min(b.1)));
+    let pairs =
+        theta.iter().enumerate().flat_map(|(p, &a)| theta[..p].iter().map(move |&b| pair_bounds(a, b)));
+    let (low, high) =
+        pairs.fold((-1.0 / (theta.len() as f64 - 1.0), 1.0), |r: (f64, f64), b| (r.0.max(b.0), r.1.min(b.1)));
     let furthest = |bound: f64| -> Result<f64> {
         let (mut good, mut bad) = (0, (bound.abs() * 100.0) as i32 + 1);
         let mut next = bad - 1;

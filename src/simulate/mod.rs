@@ -9,7 +9,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::numeric::argmax;
-use crate::base::{Error, Job, Kind, Opt, Options, Random, Remark, Result, Table, Value, bail, ensure, limits};
+use crate::base::{
+    Error, Job, Kind, Opt, Options, Random, Remark, Result, Table, Value, bail, ensure, limits,
+};
 use crate::data::{Categories, Column, Dataset, Values};
 
 /// A family of populations, as `sim` and `study` know it.
@@ -34,7 +36,9 @@ const BAYES_DRAWS: usize = 20_000;
 impl Generator {
     pub fn find(name: &str) -> Result<&'static Self> {
         let found = GENERATORS.iter().find(|generator| generator.name.eq_ignore_ascii_case(name));
-        found.ok_or_else(|| Error::unknown("generator", name, GENERATORS.iter().map(|generator| generator.name)))
+        found.ok_or_else(|| {
+            Error::unknown("generator", name, GENERATORS.iter().map(|generator| generator.name))
+        })
     }
 
     pub fn declared(&self) -> Vec<Opt> {
@@ -82,7 +86,8 @@ impl Population {
     /// A population from `bahadur`, `gaussian` or `interval`, with the options of the `sim` command.
     pub fn new(generator: &str, options: &[(&str, Value)], job: &Job) -> Result<Arc<Self>> {
         let generator = Generator::find(generator)?;
-        let given: Vec<(String, Value)> = options.iter().map(|(key, value)| ((*key).into(), value.clone())).collect();
+        let given: Vec<(String, Value)> =
+            options.iter().map(|(key, value)| ((*key).into(), value.clone())).collect();
         Self::build(generator, &Options::new(&generator.declared(), &given)?, job)
     }
 
@@ -94,7 +99,10 @@ impl Population {
         let check_size = |classes: usize, variables: usize| {
             let cases = sizes.iter().cycle().take(classes).sum::<f64>();
             limits::CLASSES.check(classes as f64)?;
-            limits::ROWS.check(cases).and(limits::SIMULATED_CELLS.check(cases * variables as f64)).map_err(|e| e.about("n"))
+            limits::ROWS
+                .check(cases)
+                .and(limits::SIMULATED_CELLS.check(cases * variables as f64))
+                .map_err(|e| e.about("n"))
         };
         check_size(dimension(options, "K", classes_in_n(options)), dimension(options, "P", Some(1)))?;
         let mut remarks = Vec::new();
@@ -148,7 +156,8 @@ impl Population {
             Law::Bahadur(law) => law.draw(&codes, random, job)?,
             Law::Normal(law) => law.draw(&codes, random, job)?,
         };
-        let mut columns: Vec<Column> = self.variable_names().into_iter().zip(values).map(|(n, v)| Column::new(n, v)).collect();
+        let mut columns: Vec<Column> =
+            self.variable_names().into_iter().zip(values).map(|(n, v)| Column::new(n, v)).collect();
         let levels = Arc::new((1..=self.sizes.len()).map(|number| number.to_string()).collect());
         columns.push(Column::new("class", Values::Categorical(Categories { codes, levels })));
         let mut data = Dataset::new(&self.generator, columns)?.with_class("class")?;

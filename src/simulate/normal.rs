@@ -10,7 +10,8 @@ use crate::base::{Job, Kind, Opt, Options, Random, Result, ensure};
 use crate::data::{Column, Intervals, Values};
 
 const SEP: Opt =
-    Opt::new("sep", Kind::Number(0.0, 100.0), "the distance between class means, in standard deviations").default("2");
+    Opt::new("sep", Kind::Number(0.0, 100.0), "the distance between class means, in standard deviations")
+        .default("2");
 
 pub const GAUSSIAN: Generator = Generator {
     name: "gaussian",
@@ -78,13 +79,16 @@ impl Normal {
         let mut column = |axis: usize| {
             job.check()?;
             let mut latent = |share: f64| -> Vec<f64> {
-                let draw = |&class: &u32| share * self.means[class as usize][axis] + random.sample::<f64, _>(StandardNormal);
+                let draw = |&class: &u32| {
+                    share * self.means[class as usize][axis] + random.sample::<f64, _>(StandardNormal)
+                };
                 labels.iter().map(draw).collect()
             };
             let centres = latent(self.centres);
             let Some(ranges) = self.ranges.map(latent) else { return Ok(Values::Numeric(centres)) };
             let halves = ranges.iter().map(|z| TYPICAL_RANGE * (RANGE_SD * z).exp() / 2.0);
-            let (lower, upper) = centres.iter().zip(halves).map(|(centre, half)| (centre - half, centre + half)).unzip();
+            let (lower, upper) =
+                centres.iter().zip(halves).map(|(centre, half)| (centre - half, centre + half)).unzip();
             Ok(Values::Interval(Intervals { lower, upper, latent: None }))
         };
         (0..self.shape().1).map(&mut column).collect()
@@ -102,7 +106,9 @@ impl Normal {
                 // The shares are a unit vector, so this projection holds all that tells the classes apart.
                 let latent = |(lower, upper): &(&[f64], &[f64])| {
                     let (lower, upper) = (lower[row as usize], upper[row as usize]);
-                    let of_range = self.ranges.map_or(0.0, |share| share * ((upper - lower) / TYPICAL_RANGE).ln() / RANGE_SD);
+                    let of_range = self
+                        .ranges
+                        .map_or(0.0, |share| share * ((upper - lower) / TYPICAL_RANGE).ln() / RANGE_SD);
                     self.centres * lower.midpoint(upper) + of_range
                 };
                 let z: Vec<f64> = bounds.iter().map(latent).collect();
@@ -123,11 +129,15 @@ impl Normal {
         let d = self.sep / 2f64.sqrt();
         let correct = |k: usize| {
             let beats_all = |z: f64| -> f64 {
-                (0..classes).filter(|&j| j != k).map(|j| normal_cdf(z + d + (shares[k] / shares[j]).ln() / d)).product()
+                (0..classes)
+                    .filter(|&j| j != k)
+                    .map(|j| normal_cdf(z + d + (shares[k] / shares[j]).ln() / d))
+                    .product()
             };
             let density = |z: f64| (-z * z / 2.0).exp() / std::f64::consts::TAU.sqrt();
             (-85..=85).map(|at| f64::from(at) * STEP).map(|z| STEP * density(z) * beats_all(z)).sum::<f64>()
         };
-        (classes <= variables + 1 && classes <= 100).then(|| (0..classes).map(|k| shares[k] * correct(k)).sum())
+        (classes <= variables + 1 && classes <= 100)
+            .then(|| (0..classes).map(|k| shares[k] * correct(k)).sum())
     }
 }

@@ -76,7 +76,9 @@ fn unary(name: &str, x: Operand) -> Result<Operand> {
         "upper" => return part(x, |_, b| b),
         "centre" | "center" => return part(x, f64::midpoint),
         "range" => return part(x, |a, b| b - a),
-        "not" => return Ok(Operand::Truths(x.truths()?.into_iter().map(|t| guarded(&[t], 1.0 - t)).collect())),
+        "not" => {
+            return Ok(Operand::Truths(x.truths()?.into_iter().map(|t| guarded(&[t], 1.0 - t)).collect()));
+        }
         "missing" => {
             return Ok(Operand::Truths(match x {
                 Operand::Texts(texts) => texts.codes.iter().map(|&code| f64::from(code == MISSING)).collect(),
@@ -120,14 +122,18 @@ fn binary(name: &str, a: Operand, b: Operand) -> Result<Operand> {
         "^" => arithmetic(a, b, f64::powf),
         "min" => arithmetic(a, b, f64::min),
         "max" => arithmetic(a, b, f64::max),
-        "round" => arithmetic(a, b, |x, digits| (x * 10f64.powf(digits)).round_ties_even() / 10f64.powf(digits)),
+        "round" => {
+            arithmetic(a, b, |x, digits| (x * 10f64.powf(digits)).round_ties_even() / 10f64.powf(digits))
+        }
         "%" => arithmetic(Operand::Numbers(a.numbers()?), Operand::Numbers(b.numbers()?), f64::rem_euclid),
         "interval" => Ok(Operand::Intervals(pairwise(&a.numbers()?, &b.numbers()?, |a, b| {
             [a, b].map(|end| guarded(&[a, b], if a <= b { end } else { UNDEFINED }))
         }))),
         "and" | "or" => {
             let decisive = f64::from(name == "or");
-            let logic = |a, b| if a == decisive || b == decisive { decisive } else { guarded(&[a, b], 1.0 - decisive) };
+            let logic = |a, b| {
+                if a == decisive || b == decisive { decisive } else { guarded(&[a, b], 1.0 - decisive) }
+            };
             Ok(Operand::Truths(pairwise(&a.truths()?, &b.truths()?, logic)))
         }
         "==" => compare(a, b, Ordering::is_eq),
@@ -190,14 +196,17 @@ fn choose(condition: &[f64], yes: Operand, no: Operand) -> Result<Operand> {
         _ if condition.contains(&UNDEFINED) => Operand::Numbers(condition.to_vec()),
         (Operand::Texts(_), _) | (_, Operand::Texts(_)) => {
             let (yes, no) = (yes.texts()?, no.texts()?);
-            let shifted: Vec<u32> = no.codes.iter().map(|code| code.saturating_add(yes.levels.len() as u32)).collect();
+            let shifted: Vec<u32> =
+                no.codes.iter().map(|code| code.saturating_add(yes.levels.len() as u32)).collect();
             let codes = pick(condition, &yes.codes, &shifted, |_| MISSING);
             Operand::Texts(Categories::sorted(codes, [&yes.levels[..], &no.levels[..]].concat()).compacted())
         }
         (Operand::Intervals(_), _) | (_, Operand::Intervals(_)) => {
             Operand::Intervals(pick(condition, &yes.intervals()?, &no.intervals()?, |other| [other; 2]))
         }
-        (Operand::Truths(yes), Operand::Truths(no)) => Operand::Truths(pick(condition, yes, no, |other| other)),
+        (Operand::Truths(yes), Operand::Truths(no)) => {
+            Operand::Truths(pick(condition, yes, no, |other| other))
+        }
         _ => Operand::Numbers(pick(condition, &yes.numbers()?, &no.numbers()?, |other| other)),
     })
 }

@@ -75,8 +75,13 @@ impl Formula {
         let value = |name: &String| Some(format!(", {name} = {}", data.column(name).ok()?.values.cell(row)));
         let mut values: Vec<String> = self.columns().filter_map(value).take(6).collect();
         values.dedup();
-        Error::new(format!("`{}` has no finite value for case {}{}", self.source, data.case_name(row), values.concat()))
-            .help("guard it, as in if(x > 0, log(x), NA), or `filter` such cases out")
+        Error::new(format!(
+            "`{}` has no finite value for case {}{}",
+            self.source,
+            data.case_name(row),
+            values.concat()
+        ))
+        .help("guard it, as in if(x > 0, log(x), NA), or `filter` such cases out")
     }
 
     /// The formula's value for every case.
@@ -87,7 +92,10 @@ impl Formula {
     /// Whether the formula holds of each case; `None` where a missing value leaves it open.
     pub fn truths(&self, data: &Dataset) -> Result<Vec<Option<bool>>> {
         let truths = self.evaluate(data)?.truths()?;
-        Ok((0..data.rows()).map(|row| operand::at(&truths, row)).map(|t| (!t.is_nan()).then_some(t == 1.0)).collect())
+        Ok((0..data.rows())
+            .map(|row| operand::at(&truths, row))
+            .map(|t| (!t.is_nan()).then_some(t == 1.0))
+            .collect())
     }
 }
 
@@ -95,6 +103,10 @@ impl Formula {
 fn column<'a>(data: &'a Dataset, name: &str) -> Result<&'a super::Column> {
     data.column(name).map_err(|error| {
         let mut levels = data.columns.iter().filter_map(|c| c.values.categories()).flat_map(|c| c.levels());
-        if levels.any(|level| level == name) { error.help(format!("text needs quotes: \"{name}\"")) } else { error }
+        if levels.any(|level| level == name) {
+            error.help(format!("text needs quotes: \"{name}\""))
+        } else {
+            error
+        }
     })
 }

@@ -43,7 +43,9 @@ impl From<&Values> for Operand {
         match values {
             Values::Numeric(numbers) => Self::Numbers(numbers.clone()),
             Values::Categorical(categories) => Self::Texts(categories.clone()),
-            Values::Interval(Intervals { lower, upper, .. }) => Self::Intervals(pairwise(lower, upper, |a, b| [a, b])),
+            Values::Interval(Intervals { lower, upper, .. }) => {
+                Self::Intervals(pairwise(lower, upper, |a, b| [a, b]))
+            }
         }
     }
 }
@@ -61,7 +63,9 @@ impl Operand {
                 let error = Error::new(format!("\"{level}\" is text, not a number"));
                 Self::Texts(texts.clone()).truths().map_err(|_| error.help("compare text with ==, != or in"))
             }),
-            Self::Intervals(_) => bail!("an interval is not a number"; "take its lower(), upper(), centre() or range()"),
+            Self::Intervals(_) => {
+                bail!("an interval is not a number"; "take its lower(), upper(), centre() or range()")
+            }
         }
     }
 
@@ -70,7 +74,9 @@ impl Operand {
         match self {
             Self::Truths(truths) => Ok(truths),
             Self::Numbers(missing) if missing.iter().all(|number| number.is_nan()) => Ok(missing),
-            Self::Texts(texts) if let Some(truths) = texts.levels.iter().map(truth).collect::<Option<Vec<_>>>() => {
+            Self::Texts(texts)
+                if let Some(truths) = texts.levels.iter().map(truth).collect::<Option<Vec<_>>>() =>
+            {
                 Ok(texts.spread(&truths, f64::NAN))
             }
             _ => bail!("a condition must be true or false"; "compare the value, as in x > 0"),
@@ -93,8 +99,12 @@ impl Operand {
 
     pub fn first_undefined(&self) -> Option<usize> {
         match self {
-            Self::Numbers(values) | Self::Truths(values) => values.iter().position(|value| value.is_infinite()),
-            Self::Intervals(intervals) => intervals.iter().position(|ends| ends.iter().any(|end| end.is_infinite())),
+            Self::Numbers(values) | Self::Truths(values) => {
+                values.iter().position(|value| value.is_infinite())
+            }
+            Self::Intervals(intervals) => {
+                intervals.iter().position(|ends| ends.iter().any(|end| end.is_infinite()))
+            }
             Self::Texts(_) => None,
         }
     }

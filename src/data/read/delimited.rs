@@ -40,7 +40,8 @@ impl<R: Read> Blocks<R> {
         let (old, wanted) = (text.len(), BLOCK_BYTES.max(text.len()));
         text.reserve(wanted);
         self.ended = (&mut self.source).take(wanted as u64).read_to_end(text)? < wanted;
-        self.classic_mac |= old == 0 && self.rest.line == 1 && lines(text) * 4 < memchr::memchr_iter(b'\r', text).count();
+        self.classic_mac |=
+            old == 0 && self.rest.line == 1 && lines(text) * 4 < memchr::memchr_iter(b'\r', text).count();
         if self.classic_mac {
             text[old..].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         }
@@ -53,13 +54,15 @@ impl<R: Read> Blocks<R> {
             let (end, open_quote) = last_row_end(text, self.separator);
             if let Some(quote) = open_quote.filter(|_| self.ended || text.len() > limits::RECORD_BYTES.most) {
                 let line = self.rest.line + lines(&text[..quote]);
-                return Err(Error::new(format!("line {line}: a quote opens and is never closed")).help("close it, or double it"));
+                return Err(Error::new(format!("line {line}: a quote opens and is never closed"))
+                    .help("close it, or double it"));
             }
             let end = if self.ended { text.len() } else { end };
             if self.ended && end == 0 {
                 return Ok(None);
             } else if end > 0 {
-                let rest = Block { line: self.rest.line + lines(&text[..end]), text: self.rest.text.split_off(end) };
+                let rest =
+                    Block { line: self.rest.line + lines(&text[..end]), text: self.rest.text.split_off(end) };
                 let block = std::mem::replace(&mut self.rest, rest);
                 if !self.ended {
                     self.read_more()?;
@@ -167,7 +170,9 @@ impl Parser<'_> {
         let (exact, doubts_points) = (self.reading.is_exact(), *separator == b';');
         let plain_mark = mark.or(Some(b'.').filter(|_| !doubts_points));
         let capacity = (lines(&block.text) + 1).min(block.text.len() / headings.len() + 1);
-        let start = |&text: &bool| if text { Raw::Words(Words::default()) } else { Raw::Numbers(Vec::with_capacity(capacity)) };
+        let start = |&text: &bool| {
+            if text { Raw::Words(Words::default()) } else { Raw::Numbers(Vec::with_capacity(capacity)) }
+        };
         let mut columns: Vec<Raw> = is_text.iter().map(start).collect();
         let mut places = Places { unit: if self.from_workbook { "row" } else { "line" }, starts: Vec::new() };
         let (mut parser, mut record) = (dialect::parser(&block.text, *separator), csv::ByteRecord::new());
@@ -176,11 +181,14 @@ impl Parser<'_> {
             let ended_line = block.text[..parser.position().byte() as usize].ends_with(b"\n");
             let line = block.line + parser.position().line() as usize - 1 - usize::from(ended_line);
             let is_blank = |cell: &[u8]| cell.trim_ascii().is_empty();
-            let repeats_header = || record.iter().map(<[u8]>::trim_ascii).eq(headings.iter().map(String::as_bytes));
+            let repeats_header =
+                || record.iter().map(<[u8]>::trim_ascii).eq(headings.iter().map(String::as_bytes));
             if !exact && (record.iter().all(is_blank) || repeats_header()) {
                 continue;
             }
-            if record.len() < *least || record.len() > headings.len() && !record.iter().skip(headings.len()).all(is_blank) {
+            if record.len() < *least
+                || record.len() > headings.len() && !record.iter().skip(headings.len()).all(is_blank)
+            {
                 return Err(self.uneven(&record, line - lines(record.as_slice())));
             }
             places.note(rows, line);
@@ -189,7 +197,9 @@ impl Parser<'_> {
                 let cell = if exact { whole } else { whole.trim_ascii() };
                 let missing = self.reading.is_missing(cell);
                 if let Raw::Numbers(numbers) = column {
-                    if let Some(number) = if missing { Some(f64::NAN) } else { number::plain(cell, plain_mark) } {
+                    if let Some(number) =
+                        if missing { Some(f64::NAN) } else { number::plain(cell, plain_mark) }
+                    {
                         numbers.push(number);
                         continue;
                     }
@@ -205,7 +215,15 @@ impl Parser<'_> {
             rows += 1;
         }
         let headings = headings.clone();
-        Ok(complete.then(|| Sheet { headings, columns, rows, places, mark: *mark, doubts_points, ..Sheet::default() }))
+        Ok(complete.then(|| Sheet {
+            headings,
+            columns,
+            rows,
+            places,
+            mark: *mark,
+            doubts_points,
+            ..Sheet::default()
+        }))
     }
 
     fn uneven(&self, record: &csv::ByteRecord, line: usize) -> Error {
@@ -214,6 +232,7 @@ impl Parser<'_> {
             true => "put quotes round any cell that contains the separator, or give sep=",
             false => "give every cell, leaving it empty where the value is missing",
         };
-        Error::new(format!("line {line} has {}, but the header has {width}", count(record.len(), "field"))).help(help)
+        Error::new(format!("line {line} has {}, but the header has {width}", count(record.len(), "field")))
+            .help(help)
     }
 }

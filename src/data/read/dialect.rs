@@ -45,9 +45,13 @@ pub fn tidy(cell: &str) -> &str {
 fn sample(text: &[u8], separator: u8, exact: bool) -> Vec<Row> {
     let (mut parser, mut record, mut rows) = (parser(text, separator), csv::ByteRecord::new(), Vec::new());
     let mut start = 0;
-    while rows.len() < SAMPLE_ROWS && (rows.len() < 20 || start < 1 << 16) && matches!(parser.read_byte_record(&mut record), Ok(true)) {
+    while rows.len() < SAMPLE_ROWS
+        && (rows.len() < 20 || start < 1 << 16)
+        && matches!(parser.read_byte_record(&mut record), Ok(true))
+    {
         let cells = record.iter().take(limits::COLUMNS.most + 1).map(String::from_utf8_lossy);
-        let cells = cells.map(|cell| if exact { cell.into_owned() } else { tidy(&cell).to_owned() }).collect();
+        let cells =
+            cells.map(|cell| if exact { cell.into_owned() } else { tidy(&cell).to_owned() }).collect();
         let row = Row { cells, start, end: parser.position().byte() as usize };
         start = row.end;
         if row.filled() > 0 {
@@ -84,9 +88,11 @@ fn header_row(rows: &[Row]) -> usize {
     let used: Vec<usize> = (0..width).filter(is_used).collect();
     let is_title = |row: &Row| {
         let names_all = used.iter().skip(1).all(|&at| row.cells.get(at).is_some_and(|cell| !cell.is_empty()));
-        let lacks_only_row_names = row.cells.len() + 1 == width && row.filled() > 1 && row.filled() + 1 == width;
+        let lacks_only_row_names =
+            row.cells.len() + 1 == width && row.filled() > 1 && row.filled() + 1 == width;
         let is_comment = row.cells[0].starts_with("# ") && row.cells.len() != width;
-        is_comment || !(names_all || lacks_only_row_names) && (row.filled() <= 2 || 2 * row.filled() <= used.len())
+        is_comment
+            || !(names_all || lacks_only_row_names) && (row.filled() <= 2 || 2 * row.filled() <= used.len())
     };
     rows[..rows.len() - 1].iter().position(|row| !is_title(row)).unwrap_or(0)
 }
@@ -107,7 +113,11 @@ impl Dialect {
         }
         if at > 0 {
             let title = rows[0].cells.iter().find(|cell| !cell.is_empty()).map_or("", String::as_str);
-            said.push(Remark::Note(format!("Skipped {} above the header: \"{}\".", count(at, "line"), shorten(title, 60))));
+            said.push(Remark::Note(format!(
+                "Skipped {} above the header: \"{}\".",
+                count(at, "line"),
+                shorten(title, 60)
+            )));
         }
         let mut headings = header.cells.clone();
         let has_row_name = |row: &Row| row.cells.len() == headings.len() + 1;
@@ -119,7 +129,8 @@ impl Dialect {
         } else if !exact && looks_like_data(header, data) {
             bail!("the first row looks like a case, not like headings"; "add a row of headings, or header=false");
         }
-        let cells = data.iter().flat_map(|row| &row.cells).filter(|cell| cell.contains(['.', ','])).take(2000);
+        let cells =
+            data.iter().flat_map(|row| &row.cells).filter(|cell| cell.contains(['.', ','])).take(2000);
         let proved = number::agreed(cells.filter_map(|cell| Readings::of(cell).proves()));
         Ok(Self {
             separator,
@@ -139,7 +150,9 @@ fn has_row_names(data: &[Row]) -> bool {
 
 /// Whether every heading is a number or recurs in its own column, and one of them does recur.
 fn looks_like_data(header: &Row, data: &[Row]) -> bool {
-    let recurs = |at: usize| !header.cells[at].is_empty() && data.iter().any(|row| row.cells.get(at) == header.cells.get(at));
+    let recurs = |at: usize| {
+        !header.cells[at].is_empty() && data.iter().any(|row| row.cells.get(at) == header.cells.get(at))
+    };
     let is_number = |at: usize| Readings::of(&header.cells[at]).with(None).is_some();
     let mut columns = 0..header.cells.len();
     !data.iter().any(|row| row.cells == header.cells && !columns.clone().any(is_number))
@@ -155,8 +168,11 @@ pub fn without_footer(text: &[u8], dialect: &Dialect, said: &mut Vec<Remark>) ->
         let line = &text[start..end];
         if let Some(row) = sample(line, dialect.separator, false).first() {
             let first = row.cells.iter().find(|cell| !cell.is_empty()).map_or("", String::as_str);
-            let is_prose = row.filled() == 1 && first.contains([' ', ':', '#', '*']) && Readings::of(first).with(None).is_none();
-            let is_total = ["total", "totals", "total:", "grand total", "sum"].contains(&&*first.to_lowercase())
+            let is_prose = row.filled() == 1
+                && first.contains([' ', ':', '#', '*'])
+                && Readings::of(first).with(None).is_none();
+            let is_total = ["total", "totals", "total:", "grand total", "sum"]
+                .contains(&&*first.to_lowercase())
                 && memchr::memmem::find(&text[..start], first.as_bytes()).is_none();
             if !(is_prose || is_total) || memchr::memchr_iter(b'"', line).count() % 2 == 1 {
                 break;

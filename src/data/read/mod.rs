@@ -16,8 +16,8 @@ use std::path::Path;
 use encoding_rs::Encoding;
 pub(super) use pairing::paired_names;
 use sheet::Sheet;
-pub(crate) use typing::formula_like;
 pub(super) use typing::could_be_misread;
+pub(crate) use typing::formula_like;
 
 use super::Dataset;
 use super::layout::Layout;
@@ -93,7 +93,9 @@ impl Reading<'_> {
     fn sheets(&self, path: &Path, said: &mut Vec<Remark>, sink: &mut Sink) -> Result<()> {
         let LoadOptions { sheet, separator, decimal, encoding, .. } = self.options;
         let unused = |key: &str, given: bool| match given {
-            true => Err(Error::new(format!("`{key}` does not apply to this kind of file")).help("leave it out").about(key)),
+            true => Err(Error::new(format!("`{key}` does not apply to this kind of file"))
+                .help("leave it out")
+                .about(key)),
             false => Ok(()),
         };
         let ending = file::ending(path);
@@ -110,10 +112,12 @@ impl Reading<'_> {
                 bail!("dda does not read .{ending} files as data"; "export CSV, xlsx or Parquet; for a model, use `load model`")
             }
             _ => {
-                let unknown = |name: &String| Error::new(format!("unknown encoding `{name}`")).about("encoding");
+                let unknown =
+                    |name: &String| Error::new(format!("unknown encoding `{name}`")).about("encoding");
                 let find = |name| Encoding::for_label(String::as_bytes(name)).ok_or_else(|| unknown(name));
                 let encoding = encoding.as_ref().map(find).transpose();
-                let encoding = encoding.map_err(|error| error.help("try \"windows-1252\", \"latin2\" or \"utf-16le\""))?;
+                let encoding = encoding
+                    .map_err(|error| error.help("try \"windows-1252\", \"latin2\" or \"utf-16le\""))?;
                 delimited::read(file::decoded(file::open(path)?, encoding), false, self, said, sink)
             }
         }

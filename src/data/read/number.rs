@@ -74,7 +74,8 @@ pub fn agreed(marks: impl IntoIterator<Item = u8>) -> Option<u8> {
 
 /// The cell with a decimal point and without grouping, if its groups are well formed.
 fn ungrouped(cell: &str, decimal: char, grouping: char) -> Option<String> {
-    let (whole, fraction) = cell.split_once(decimal).map_or((cell, None), |(whole, rest)| (whole, Some(rest)));
+    let (whole, fraction) =
+        cell.split_once(decimal).map_or((cell, None), |(whole, rest)| (whole, Some(rest)));
     let groups: Vec<&str> = whole.split([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
     let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
     let first = groups[0].trim_start_matches(['-', '+']);
@@ -100,8 +101,12 @@ pub fn is_infinite(cell: &str) -> bool {
 
 /// Whether a word is one that programs and people commonly write for a missing value.
 pub fn means_missing(cell: &str) -> bool {
-    const WORDS: [&str; 12] = ["na", "n/a", "n.a.", "nan", "null", "<na>", "missing", ".", "?", "-", "--", "–"];
-    cell.len() < 10 && (WORDS.contains(&&*cell.to_lowercase()) || cell == "#N/A" || cell.starts_with('#') && cell.ends_with(['!', '?']))
+    const WORDS: [&str; 12] =
+        ["na", "n/a", "n.a.", "nan", "null", "<na>", "missing", ".", "?", "-", "--", "–"];
+    cell.len() < 10
+        && (WORDS.contains(&&*cell.to_lowercase())
+            || cell == "#N/A"
+            || cell.starts_with('#') && cell.ends_with(['!', '?']))
 }
 
 #[cfg(test)]

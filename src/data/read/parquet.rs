@@ -34,7 +34,8 @@ fn parts(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     limits::NESTING.check(depth as f64)?;
     let mut entries: Vec<PathBuf> = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
     entries.retain(|entry| {
-        !super::file_name(entry).starts_with(['.', '_']) && (entry.is_dir() || matches!(&*file::ending(entry), "parquet" | "pq"))
+        !super::file_name(entry).starts_with(['.', '_'])
+            && (entry.is_dir() || matches!(&*file::ending(entry), "parquet" | "pq"))
     });
     entries.sort();
     Ok(entries.iter().map(|entry| parts(entry, depth + 1)).collect::<Result<Vec<_>>>()?.concat())
@@ -44,7 +45,9 @@ fn parts(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
 fn partition(root: &Path, part: &Path) -> Vec<(String, String)> {
     let folders = part.strip_prefix(root).ok().and_then(Path::parent).into_iter().flatten();
     let decode = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-    folders.filter_map(|folder| folder.to_str()?.split_once('=').map(|(k, v)| (decode(k), decode(v)))).collect()
+    folders
+        .filter_map(|folder| folder.to_str()?.split_once('=').map(|(k, v)| (decode(k), decode(v))))
+        .collect()
 }
 
 /// A file that is opened anew for each read. Cloned handles share one position, so they would race
@@ -77,7 +80,8 @@ fn open(part: &Path) -> Result<SerializedFileReader<Reopened>> {
 pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut Sink) -> Result<()> {
     let parts = parts(path, 0)?;
     ensure!(!parts.is_empty(), "the folder holds no .parquet file"; "name a file, or a folder of Parquet parts");
-    let sizes = parts.iter().map(|part| Ok(open(part)?.metadata().file_metadata().num_rows().max(0) as usize));
+    let sizes =
+        parts.iter().map(|part| Ok(open(part)?.metadata().file_metadata().num_rows().max(0) as usize));
     let expected = sizes.collect::<Result<Vec<usize>>>()?.into_iter().fold(0, usize::saturating_add);
     let mut reader = Reader { reading, headings: Vec::new(), expected, done: 0, pending: None };
     let stage = reading.job.stage("reading", expected);
@@ -99,7 +103,13 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn part(&mut self, part: &Path, keys: &[(String, String)], said: &mut Vec<Remark>, sink: &mut Sink) -> Result<()> {
+    fn part(
+        &mut self,
+        part: &Path,
+        keys: &[(String, String)],
+        said: &mut Vec<Remark>,
+        sink: &mut Sink,
+    ) -> Result<()> {
         let file = open(part)?;
         let schema = file.metadata().file_metadata().schema_descr();
         let is_flat = |at: &usize| schema.column(*at).max_rep_level() == 0;
@@ -112,12 +122,17 @@ impl Reader<'_> {
             self.headings.clone_from(&names);
             let lists: Vec<&str> = nested.iter().map(|&at| schema.get_column_root(at).name()).collect();
             if !lists.is_empty() {
-                said.push(Remark::Warning(format!("Left out columns that hold lists: {}.", text::list(&lists))));
+                said.push(Remark::Warning(format!(
+                    "Left out columns that hold lists: {}.",
+                    text::list(&lists)
+                )));
             }
         }
         let order: Option<Vec<usize>> = match names == self.headings {
             true => Some((0..names.len()).collect()),
-            false => self.headings.iter().map(|heading| names.iter().position(|name| name == heading)).collect(),
+            false => {
+                self.headings.iter().map(|heading| names.iter().position(|name| name == heading)).collect()
+            }
         };
         let Some(order) = order.filter(|order| !order.is_empty() && order.len() == names.len()) else {
             bail!("its columns ({}) are not those of the first part", text::list(&names); "keep one table in the folder");
@@ -133,7 +148,8 @@ impl Reader<'_> {
                 let rows = left.min((BATCH_CELLS / names.len()).clamp(256, 1 << 17));
                 let decode = |((reader, about), &text): (&mut (ColumnReader, _), &bool)| {
                     let about: &std::sync::Arc<ColumnDescriptor> = about;
-                    let raw = cells(reader, about, rows).map_err(|error| error.within(format!("column `{}`", about.name())))?;
+                    let raw = cells(reader, about, rows)
+                        .map_err(|error| error.within(format!("column `{}`", about.name())))?;
                     Ok(if text { Raw::Words(raw.into_words(None)) } else { raw })
                 };
                 let pending = self.pending.take();
@@ -163,7 +179,9 @@ fn constant(value: &str, rows: usize) -> Raw {
     match text::number(value) {
         _ if value == "__HIVE_DEFAULT_PARTITION__" => Raw::Numbers(vec![f64::NAN; rows]),
         Some(number) if text::exact(number) == value => Raw::Numbers(vec![number; rows]),
-        _ => Raw::Words(Words { codes: vec![0; rows], words: [value.as_bytes().into()].into_iter().collect() }),
+        _ => {
+            Raw::Words(Words { codes: vec![0; rows], words: [value.as_bytes().into()].into_iter().collect() })
+        }
     }
 }
 
@@ -175,7 +193,11 @@ struct Batch<T> {
 }
 
 impl<T> Batch<T> {
-    fn read<D: DataType<T = T>>(reader: &mut ColumnReaderImpl<D>, about: &ColumnDescriptor, rows: usize) -> Result<Self> {
+    fn read<D: DataType<T = T>>(
+        reader: &mut ColumnReaderImpl<D>,
+        about: &ColumnDescriptor,
+        rows: usize,
+    ) -> Result<Self> {
         let (mut values, mut levels) = (Vec::with_capacity(rows), Vec::new());
         let read = reader.read_records(rows, Some(&mut levels), None, &mut values)?.0;
         ensure!(read == rows, "it ends early"; "the file is damaged; write it again");
@@ -190,7 +212,10 @@ impl<T> Batch<T> {
         if self.levels.is_empty() {
             return values.collect();
         }
-        self.levels.iter().map(|&level| if level == self.present { values.next().unwrap_or(missing) } else { missing }).collect()
+        self.levels
+            .iter()
+            .map(|&level| if level == self.present { values.next().unwrap_or(missing) } else { missing })
+            .collect()
     }
 
     fn numbers(self, convert: impl FnMut(T) -> f64) -> Raw {
@@ -221,8 +246,12 @@ impl<T> Batch<T> {
 
 fn moment(nanoseconds: i128) -> String {
     let (seconds, rest) = (nanoseconds.div_euclid(1_000_000_000), nanoseconds.rem_euclid(1_000_000_000));
-    let moment = i64::try_from(seconds).ok().and_then(|seconds| DateTime::from_timestamp(seconds, rest as u32));
-    moment.map_or_else(|| seconds.to_string(), |m| m.naive_utc().to_string().trim_end_matches(" 00:00:00").into())
+    let moment =
+        i64::try_from(seconds).ok().and_then(|seconds| DateTime::from_timestamp(seconds, rest as u32));
+    moment.map_or_else(
+        || seconds.to_string(),
+        |m| m.naive_utc().to_string().trim_end_matches(" 00:00:00").into(),
+    )
 }
 
 fn cells(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -> Result<Raw> {
@@ -245,7 +274,9 @@ fn cells(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -> Re
         bytes.iter().fold(-i128::from(negative), |sum, &byte| sum << 8 | i128::from(byte)) as f64 / divisor
     };
     Ok(match reader {
-        ColumnReader::BoolColumnReader(r) => Batch::read(r, about, rows)?.spelt(|truth| truth.to_string().to_uppercase()),
+        ColumnReader::BoolColumnReader(r) => {
+            Batch::read(r, about, rows)?.spelt(|truth| truth.to_string().to_uppercase())
+        }
         ColumnReader::FloatColumnReader(r) => Batch::read(r, about, rows)?.numbers(f64::from),
         ColumnReader::DoubleColumnReader(r) => Batch::read(r, about, rows)?.numbers(|number| number),
         ColumnReader::Int32ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
@@ -256,19 +287,24 @@ fn cells(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -> Re
         ColumnReader::Int64ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
             (batch, Some(tick)) => batch.spelt(|&ticks| moment(i128::from(ticks) * tick)),
             // Whole numbers too long for a float are keys, which rounding would merge.
-            (batch, _) if divisor == 1.0 && batch.values.iter().any(|n| n.unsigned_abs() > 1 << 53) => {
-                batch.spelt(|&n| if converted == ConvertedType::UINT_64 { (n as u64).to_string() } else { n.to_string() })
-            }
+            (batch, _) if divisor == 1.0 && batch.values.iter().any(|n| n.unsigned_abs() > 1 << 53) => batch
+                .spelt(|&n| {
+                    if converted == ConvertedType::UINT_64 { (n as u64).to_string() } else { n.to_string() }
+                }),
             (batch, _) => batch.numbers(|n| n as f64 / divisor),
         },
-        ColumnReader::Int96ColumnReader(r) => Batch::read(r, about, rows)?.spelt(|stamp| moment(i128::from(stamp.to_micros()) * 1000)),
+        ColumnReader::Int96ColumnReader(r) => {
+            Batch::read(r, about, rows)?.spelt(|stamp| moment(i128::from(stamp.to_micros()) * 1000))
+        }
         ColumnReader::ByteArrayColumnReader(r) => match Batch::read(r, about, rows)? {
             batch if converted == ConvertedType::DECIMAL => batch.numbers(|bytes| decimal(bytes.data())),
             batch => batch.words(|words, bytes| words.code(bytes.data())),
         },
         ColumnReader::FixedLenByteArrayColumnReader(r) => match Batch::read(r, about, rows)? {
             batch if converted == ConvertedType::DECIMAL => batch.numbers(|bytes| decimal(bytes.data())),
-            _ if about.logical_type_ref() == Some(&LogicalType::Float16) => bail!("it holds 16-bit floats"; "write them as 32 or 64 bits"),
+            _ if about.logical_type_ref() == Some(&LogicalType::Float16) => {
+                bail!("it holds 16-bit floats"; "write them as 32 or 64 bits")
+            }
             batch => batch.spelt(|bytes| bytes.data().iter().map(|byte| format!("{byte:02x}")).collect()),
         },
     })

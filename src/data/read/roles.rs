@@ -15,19 +15,31 @@ pub fn ignored(headings: &[String], options: &LoadOptions) -> Result<Vec<bool>> 
     let position = |name: &str| text::position(name, headings.iter().map(String::as_str));
     for name in &options.ignore {
         let bounds = || {
-            let pair = pairing::paired_names(headings).into_iter().find(|pair| pair[0].eq_ignore_ascii_case(name))?;
+            let pair = pairing::paired_names(headings)
+                .into_iter()
+                .find(|pair| pair[0].eq_ignore_ascii_case(name))?;
             Some(vec![position(&pair[1])?, position(&pair[2])?])
         };
         let named = position(name).map(|at| vec![at]).or_else(bounds);
-        named.ok_or_else(|| Error::unknown("column", name, headings))?.into_iter().for_each(|at| ignored[at] = true);
+        named
+            .ok_or_else(|| Error::unknown("column", name, headings))?
+            .into_iter()
+            .for_each(|at| ignored[at] = true);
     }
     Ok(ignored)
 }
 
-pub fn assign(mut data: Dataset, reading: &Reading, unnamed_first: bool, is_whole: bool, said: &mut Vec<Remark>) -> Result<Dataset> {
+pub fn assign(
+    mut data: Dataset,
+    reading: &Reading,
+    unnamed_first: bool,
+    is_whole: bool,
+    said: &mut Vec<Remark>,
+) -> Result<Dataset> {
     let options = reading.options;
     if let Some(layout) = &reading.layout {
-        let exists = |name: &String| data.column(name).is_ok_and(|column| column.values.categories().is_some());
+        let exists =
+            |name: &String| data.column(name).is_ok_and(|column| column.values.categories().is_some());
         let roles = &layout.roles;
         ensure!([&roles.class, &roles.id, &roles.group].into_iter().flatten().all(exists),
             "its saved layout names columns that it lacks"; "delete the .dda.json file beside it");
@@ -56,17 +68,27 @@ pub fn assign(mut data: Dataset, reading: &Reading, unnamed_first: bool, is_whol
     }
     if let Some(id) = &options.id {
         let id = data.categorise(id)?;
-        let repeats = data.column(&id)?.values.categories().is_some_and(|ids| ids.counts().iter().any(|&n| n > 1));
+        let repeats =
+            data.column(&id)?.values.categories().is_some_and(|ids| ids.counts().iter().any(|&n| n > 1));
         if repeats && data.roles.group.is_none() {
             data = data.with_group(&id)?;
-            said.push(Remark::Note(format!("`{id}` repeats, so it is the group: rows that share it stay together in every split.")));
+            said.push(Remark::Note(format!(
+                "`{id}` repeats, so it is the group: rows that share it stay together in every split."
+            )));
         }
         data.roles.id = Some(id);
     }
     let first = data.columns[0].clone();
-    let names_cases = unnamed_first || (is_whole && reading.layout.is_none() && first.values.categories().is_some_and(|c| c.never_repeats()));
-    let is_free = ![&data.roles.class, &data.roles.group].into_iter().flatten().any(|name| *name == first.name);
-    if names_cases && is_free && !options.categorical.iter().any(|name| name.eq_ignore_ascii_case(&first.name)) {
+    let names_cases = unnamed_first
+        || (is_whole
+            && reading.layout.is_none()
+            && first.values.categories().is_some_and(|c| c.never_repeats()));
+    let is_free =
+        ![&data.roles.class, &data.roles.group].into_iter().flatten().any(|name| *name == first.name);
+    if names_cases
+        && is_free
+        && !options.categorical.iter().any(|name| name.eq_ignore_ascii_case(&first.name))
+    {
         match &data.roles.id {
             None => data.roles.id = Some(first.name),
             Some(id) if *id != first.name => data.roles.aside.push(first.name),
@@ -75,12 +97,21 @@ pub fn assign(mut data: Dataset, reading: &Reading, unnamed_first: bool, is_whol
     }
     // pandas writes an index without a name to Parquet under this one.
     data.roles.aside.extend(headings.into_iter().filter(|heading| heading.starts_with("__index_level_")));
-    let missing: usize = if is_whole { data.columns.par_iter().map(|column| column.values.missing()).sum() } else { 0 };
+    let missing: usize =
+        if is_whole { data.columns.par_iter().map(|column| column.values.missing()).sum() } else { 0 };
     if missing > 0 {
-        let unlabelled = data.roles.class.as_ref().and_then(|name| data.column(name).ok()).map_or(0, |c| c.values.missing());
+        let unlabelled = data
+            .roles
+            .class
+            .as_ref()
+            .and_then(|name| data.column(name).ok())
+            .map_or(0, |c| c.values.missing());
         let labels = match unlabelled {
             0 => String::new(),
-            _ => format!("; {} without a label will be predicted, but not trained on or scored", count(unlabelled, "case")),
+            _ => format!(
+                "; {} without a label will be predicted, but not trained on or scored",
+                count(unlabelled, "case")
+            ),
         };
         said.push(Remark::Note(format!("Found {}{labels}.", count(missing, "missing cell"))));
     }

@@ -21,7 +21,8 @@ impl Words {
 
     fn append(&mut self, other: &Self) {
         let codes: Vec<u32> = other.words.iter().map(|word| self.code(word)).collect();
-        self.codes.extend(other.codes.iter().map(|&code| codes.get(code as usize).copied().unwrap_or(MISSING)));
+        self.codes
+            .extend(other.codes.iter().map(|&code| codes.get(code as usize).copied().unwrap_or(MISSING)));
     }
 }
 
@@ -126,7 +127,10 @@ impl Sheet {
         }
         other.places.starts.iter().for_each(|&(row, line)| self.places.note(self.rows + row, line));
         self.rows += other.rows;
-        self.columns.par_iter_mut().zip(other.columns).for_each(|(column, more)| column.append(more, other.mark));
+        self.columns
+            .par_iter_mut()
+            .zip(other.columns)
+            .for_each(|(column, more)| column.append(more, other.mark));
         Ok(())
     }
 }

@@ -19,7 +19,9 @@ pub fn flatten(sheet: &mut Sheet, said: &mut Vec<Remark>) -> Result<()> {
         let (marker, markers) = &variable[0];
         if is_marker(marker) {
             let markers = markers.clone().into_words(None);
-            let is_right = |&code: &u32| markers.words.get_index(code as usize).is_some_and(|w| w.trim_ascii() == marker.as_bytes());
+            let is_right = |&code: &u32| {
+                markers.words.get_index(code as usize).is_some_and(|w| w.trim_ascii() == marker.as_bytes())
+            };
             if let Some(row) = markers.codes.iter().position(|code| !is_right(code)) {
                 bail!("{}: expected the marker {marker}", sheet.places.of(row); "every row repeats the header's markers");
             }
@@ -28,7 +30,10 @@ pub fn flatten(sheet: &mut Sheet, said: &mut Vec<Remark>) -> Result<()> {
             (_, []) if !is_marker(marker) => new.push((String::new(), markers.clone())),
             ("$C", [column]) => new.push(column.clone()),
             ("$I", [(name, lower), (_, upper)]) => {
-                new.extend([(format!("{name}_lower"), lower.clone()), (format!("{name}_upper"), upper.clone())]);
+                new.extend([
+                    (format!("{name}_lower"), lower.clone()),
+                    (format!("{name}_upper"), upper.clone()),
+                ]);
             }
             ("$S" | "$M", [(name, _), members @ ..]) if !members.is_empty() => {
                 let weights: Vec<Vec<f64>> = members.iter().map(|(_, raw)| numbers(raw)).collect();
@@ -38,7 +43,9 @@ pub fn flatten(sheet: &mut Sheet, said: &mut Vec<Remark>) -> Result<()> {
                     new.extend(members.iter().map(|(member, raw)| (format!("{name}_{member}"), raw.clone())));
                 }
             }
-            ("$H", [(name, _), ..]) => said.push(Remark::Warning(format!("Left out `{name}`: it holds histograms."))),
+            ("$H", [(name, _), ..]) => {
+                said.push(Remark::Warning(format!("Left out `{name}`: it holds histograms.")))
+            }
             (_, rest) => {
                 bail!("the header has {} after {marker}", text::count(rest.len(), "column");
                     "in a symbolic table $C takes one column, $I two, and $S and $M a count and its categories");
@@ -53,7 +60,8 @@ fn numbers(raw: &Raw) -> Vec<f64> {
     match raw {
         Raw::Numbers(numbers) => numbers.clone(),
         Raw::Words(Words { codes, words }) => {
-            let number = |&code: &u32| text::number(str::from_utf8(words.get_index(code as usize)?).ok()?.trim());
+            let number =
+                |&code: &u32| text::number(str::from_utf8(words.get_index(code as usize)?).ok()?.trim());
             codes.iter().map(|code| number(code).unwrap_or(f64::NAN)).collect()
         }
     }
@@ -63,7 +71,8 @@ fn numbers(raw: &Raw) -> Vec<f64> {
 fn sets(members: &[(String, Raw)], weights: &[Vec<f64>], rows: usize) -> Raw {
     let mut sets = Words::default();
     for row in 0..rows {
-        let held: Vec<&str> = members.iter().zip(weights).filter(|(_, w)| w[row] == 1.0).map(|(m, _)| &*m.0).collect();
+        let held: Vec<&str> =
+            members.iter().zip(weights).filter(|(_, w)| w[row] == 1.0).map(|(m, _)| &*m.0).collect();
         let code = if held.is_empty() { MISSING } else { sets.code(held.join("+").as_bytes()) };
         sets.codes.push(code);
     }

@@ -36,7 +36,9 @@ pub fn could_be_misread(categories: &Categories, is_class: bool) -> bool {
 
 /// `1` for `1.0`, which is how a table with missing values writes whole numbers.
 fn whole(label: &str) -> &str {
-    let zeros = |(digits, rest): &(&str, &str)| digits.parse::<i64>().is_ok() && !rest.is_empty() && rest.len() < 3 && rest.bytes().all(|b| b == b'0');
+    let zeros = |(digits, rest): &(&str, &str)| {
+        digits.parse::<i64>().is_ok() && !rest.is_empty() && rest.len() < 3 && rest.bytes().all(|b| b == b'0')
+    };
     label.split_once(['.', ',']).filter(zeros).map_or(label, |(digits, _)| digits)
 }
 
@@ -54,7 +56,13 @@ struct Typist<'a> {
 }
 
 /// Types a sheet; `is_whole` says that it is not just one part of a file.
-pub fn dataset(name: &str, mut sheet: Sheet, reading: &Reading, is_whole: bool, said: &mut Vec<Remark>) -> Result<Dataset> {
+pub fn dataset(
+    name: &str,
+    mut sheet: Sheet,
+    reading: &Reading,
+    is_whole: bool,
+    said: &mut Vec<Remark>,
+) -> Result<Dataset> {
     ensure!(sheet.rows > 0, "there are no rows of data"; "the file needs a row of headings and a row for each case");
     symbolic::flatten(&mut sheet, said)?;
     let unnamed_first = name_columns(&mut sheet, said)?;
@@ -63,9 +71,11 @@ pub fn dataset(name: &str, mut sheet: Sheet, reading: &Reading, is_whole: bool, 
     is_text[0] |= unnamed_first;
     let ignored = roles::ignored(&sheet.headings, reading.options)?;
     let mut typist = Typist { sheet: &sheet, reading, mark: sheet.mark };
-    let cells = raws.into_par_iter().enumerate().map(|(at, raw)| typist.cells(at, raw, is_text[at], ignored[at]));
+    let cells =
+        raws.into_par_iter().enumerate().map(|(at, raw)| typist.cells(at, raw, is_text[at], ignored[at]));
     let cells: Vec<Cells> = cells.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
-    let readings = cells.iter().flat_map(|cells| if let Cells::Text(_, readings) = cells { &readings[..] } else { &[] });
+    let readings =
+        cells.iter().flat_map(|cells| if let Cells::Text(_, readings) = cells { &readings[..] } else { &[] });
     typist.mark = sheet.mark.or_else(|| number::agreed(readings.filter_map(Readings::proves)));
     let mut columns = Vec::new();
     for (at, cells) in cells.into_iter().enumerate() {
@@ -84,7 +94,8 @@ pub fn dataset(name: &str, mut sheet: Sheet, reading: &Reading, is_whole: bool, 
         said.extend(remarks.into_iter().filter(|_| !ignored[at]));
         columns.push(Column::new(&sheet.headings[at], values));
     }
-    let wanted: Vec<String> = (0..columns.len()).filter(|&at| !ignored[at]).map(|at| sheet.headings[at].clone()).collect();
+    let wanted: Vec<String> =
+        (0..columns.len()).filter(|&at| !ignored[at]).map(|at| sheet.headings[at].clone()).collect();
     let pairs = match &reading.layout {
         _ if reading.options.unpaired => Vec::new(),
         Some(layout) => layout.intervals.clone(),
@@ -136,7 +147,9 @@ impl Typist<'_> {
     /// Decodes and tidies a column's text. Only text that may be numbers gets its readings.
     fn cells(&self, at: usize, raw: Raw, is_text: bool, ignored: bool) -> Result<Cells> {
         let Words { codes, words } = match raw {
-            Raw::Numbers(numbers) if !is_text => return self.numbers(at, numbers, ignored).map(Cells::Numbers),
+            Raw::Numbers(numbers) if !is_text => {
+                return self.numbers(at, numbers, ignored).map(Cells::Numbers);
+            }
             raw => raw.into_words(None),
         };
         let mut labels = Vec::with_capacity(words.len());
@@ -145,24 +158,38 @@ impl Typist<'_> {
             let word = str::from_utf8(&word).map_err(|_| not_utf8(&self.place(at, row())))?;
             let label = match (self.sheet.typed, self.reading.is_exact()) {
                 (true, _) if self.reading.options.na.is_none() => word,
-                (true, _) | (_, true) => Some(word).filter(|w| !self.reading.is_missing(w.as_bytes())).unwrap_or_default(),
-                _ => Some(dialect::tidy(word)).filter(|w| !self.reading.is_missing(w.as_bytes())).unwrap_or_default(),
+                (true, _) | (_, true) => {
+                    Some(word).filter(|w| !self.reading.is_missing(w.as_bytes())).unwrap_or_default()
+                }
+                _ => Some(dialect::tidy(word))
+                    .filter(|w| !self.reading.is_missing(w.as_bytes()))
+                    .unwrap_or_default(),
             };
             labels.push(if self.sheet.typed { label } else { unescaped(label) }.to_owned());
         }
         let guessing = !self.sheet.typed && !self.reading.is_exact();
-        if is_text && guessing && labels.iter().all(|label| label.is_empty() || Readings::of(label).with(None).is_some()) {
+        if is_text
+            && guessing
+            && labels.iter().all(|label| label.is_empty() || Readings::of(label).with(None).is_some())
+        {
             labels.iter_mut().for_each(|label| label.truncate(whole(label).len()));
         }
         let text = Categories::sorted(codes, labels);
-        let readings = if is_text || !guessing { Vec::new() } else { text.levels.par_iter().map(|level| Readings::of(level)).collect() };
+        let readings = if is_text || !guessing {
+            Vec::new()
+        } else {
+            text.levels.par_iter().map(|level| Readings::of(level)).collect()
+        };
         Ok(Cells::Text(text, readings))
     }
 
     /// Numbers from a typed format may be infinite, or be codes that `na=` lists.
     fn numbers(&self, at: usize, mut numbers: Vec<f64>, ignored: bool) -> Result<Vec<f64>> {
         let words = self.reading.options.na.iter().flatten();
-        for code in words.filter_map(|word| word.parse::<f64>().ok()).chain([f64::INFINITY, f64::NEG_INFINITY].into_iter().filter(|_| ignored)) {
+        for code in words
+            .filter_map(|word| word.parse::<f64>().ok())
+            .chain([f64::INFINITY, f64::NEG_INFINITY].into_iter().filter(|_| ignored))
+        {
             numbers.iter_mut().filter(|number| **number == code).for_each(|number| *number = f64::NAN);
         }
         match numbers.iter().position(|number| number.is_infinite()) {
@@ -172,7 +199,13 @@ impl Typist<'_> {
     }
 
     /// The column as numbers or intervals, if that is what its text is.
-    fn values(&self, at: usize, text: &Categories, readings: &[Readings], said: &mut Vec<Remark>) -> Result<Option<Values>> {
+    fn values(
+        &self,
+        at: usize,
+        text: &Categories,
+        readings: &[Readings],
+        said: &mut Vec<Remark>,
+    ) -> Result<Option<Values>> {
         let levels = &text.levels;
         let padded = |level: &String| matches!(level.as_bytes(), [b'0', b'0'..=b'9', ..]);
         if readings.is_empty() || (at == 0 && text.never_repeats() && levels.iter().any(padded)) {
@@ -180,7 +213,9 @@ impl Typist<'_> {
         }
         let own = number::agreed(readings.iter().filter_map(Readings::proves));
         let mark = self.reading.options.decimal.or(own).or(self.mark);
-        let read = |(level, readings): (&String, &Readings)| readings.with(mark).map(|n| [n; 2]).or_else(|| number::interval(level));
+        let read = |(level, readings): (&String, &Readings)| {
+            readings.with(mark).map(|n| [n; 2]).or_else(|| number::interval(level))
+        };
         let bounds: Vec<Option<[f64; 2]>> = levels.iter().zip(readings).map(read).collect();
         let odd: Vec<usize> = (0..levels.len()).filter(|&level| bounds[level].is_none()).collect();
         if !self.is_numeric(at, text, &bounds, &odd, said) {
@@ -189,46 +224,77 @@ impl Typist<'_> {
         if let Some(&level) = odd.iter().find(|&&level| number::is_infinite(&levels[level])) {
             return Err(self.infinite(at, text.first_row(level), &levels[level]));
         }
-        let doubtful = |level: usize| readings[level].is_ambiguous() && (self.sheet.doubts_points || mark == Some(b',') || levels[level].contains(','));
+        let doubtful = |level: usize| {
+            readings[level].is_ambiguous()
+                && (self.sheet.doubts_points || mark == Some(b',') || levels[level].contains(','))
+        };
         if self.reading.options.decimal.is_none()
             && own.is_none()
             && let Some(row) = text.codes.iter().position(|&code| code != MISSING && doubtful(code as usize))
         {
             let level = text.codes[row] as usize;
-            let [point, comma] = [b'.', b','].map(|mark| exact(readings[level].with(Some(mark)).unwrap_or_default()));
-            let both = format!("{}: {} can be read two ways, as {point} or as {comma}", self.place(at, row), levels[level]);
+            let [point, comma] =
+                [b'.', b','].map(|mark| exact(readings[level].with(Some(mark)).unwrap_or_default()));
+            let both = format!(
+                "{}: {} can be read two ways, as {point} or as {comma}",
+                self.place(at, row),
+                levels[level]
+            );
             let (chosen, other) = match mark {
                 None => bail!("{both}"; "say which with decimal=\".\" or decimal=\",\""),
                 Some(b',') => (comma, '.'),
                 Some(_) => (point, ','),
             };
-            said.push(Remark::Warning(format!("{both}. Took {chosen}, to agree with the other columns; decimal=\"{other}\" gives the other.")));
+            said.push(Remark::Warning(format!(
+                "{both}. Took {chosen}, to agree with the other columns; decimal=\"{other}\" gives the other."
+            )));
         }
-        let end = |end: usize| text.spread(&bounds.iter().map(|b| b.map_or(f64::NAN, |b| b[end])).collect::<Vec<_>>(), f64::NAN);
+        let end = |end: usize| {
+            text.spread(&bounds.iter().map(|b| b.map_or(f64::NAN, |b| b[end])).collect::<Vec<_>>(), f64::NAN)
+        };
         if !levels.iter().zip(&bounds).any(|(level, bounds)| bounds.is_some() && level.starts_with('[')) {
             return Ok(Some(Values::Numeric(end(0))));
         }
-        let reversed = |row: usize| pairing::reversed(self.place(at, row), end(0)[row], end(1)[row]).help("correct the cell");
+        let reversed = |row: usize| {
+            pairing::reversed(self.place(at, row), end(0)[row], end(1)[row]).help("correct the cell")
+        };
         Ok(Some(Values::Interval(Intervals::new(end(0), end(1)).map_err(reversed)?)))
     }
 
     /// Whether a column with `odd` levels that are no numbers is numeric all the same; says so either way.
-    fn is_numeric(&self, at: usize, text: &Categories, bounds: &[Option<[f64; 2]>], odd: &[usize], said: &mut Vec<Remark>) -> bool {
+    fn is_numeric(
+        &self,
+        at: usize,
+        text: &Categories,
+        bounds: &[Option<[f64; 2]>],
+        odd: &[usize],
+        said: &mut Vec<Remark>,
+    ) -> bool {
         if odd.is_empty() || odd.len() == bounds.len() {
             return odd.is_empty();
         }
         let counts = text.counts();
-        let cells = |levels: &mut dyn Iterator<Item = &usize>| levels.map(|&level| counts[level]).sum::<usize>();
-        let is_word = |level: &&usize| !number::means_missing(&text.levels[**level]) && !number::is_infinite(&text.levels[**level]);
+        let cells =
+            |levels: &mut dyn Iterator<Item = &usize>| levels.map(|&level| counts[level]).sum::<usize>();
+        let is_word = |level: &&usize| {
+            !number::means_missing(&text.levels[**level]) && !number::is_infinite(&text.levels[**level])
+        };
         let (odd_cells, words) = (cells(&mut odd.iter()), cells(&mut odd.iter().filter(is_word)));
         let numbers = counts.iter().sum::<usize>() - odd_cells;
         // Few whole numbers beside a recurring word, as in 0, 1, 2 and "3+", are categories.
-        let measured = bounds.len() - odd.len() > 12 || bounds.iter().flatten().any(|b| b[0].fract() != 0.0 || b[0] != b[1]);
+        let measured = bounds.len() - odd.len() > 12
+            || bounds.iter().flatten().any(|b| b[0].fract() != 0.0 || b[0] != b[1]);
         let numeric = words == 0 || (numbers >= 3 && (words == 1 || (measured && 4 * words <= numbers)));
         if numeric || numbers > words {
-            let row = text.codes.iter().position(|&code| bounds.get(code as usize).is_some_and(Option::is_none)).unwrap_or_default();
-            let (first, heading) = (shorten(text.get(row).map_or("", String::as_str), 40), &self.sheet.headings[at]);
-            let quoted: Vec<String> = odd.iter().take(6).map(|&level| format!("\"{}\"", text.levels[level])).collect();
+            let row = text
+                .codes
+                .iter()
+                .position(|&code| bounds.get(code as usize).is_some_and(Option::is_none))
+                .unwrap_or_default();
+            let (first, heading) =
+                (shorten(text.get(row).map_or("", String::as_str), 40), &self.sheet.headings[at]);
+            let quoted: Vec<String> =
+                odd.iter().take(6).map(|&level| format!("\"{}\"", text.levels[level])).collect();
             let (place, such) = (self.place(at, row), count(odd_cells, "such cell"));
             said.push(Remark::Warning(match numeric {
                 true => format!("{place}: \"{first}\" is not a number. Took {such} ({}) as missing; correct the file, or confirm with na=, or load with categorical=[\"{heading}\"].", list_at_most(&quoted, 5)),
@@ -245,16 +311,24 @@ impl Typist<'_> {
         }
         let mut said = Vec::new();
         let mut seen: HashMap<String, usize> = HashMap::default();
-        let twins = text.levels.iter().enumerate().find_map(|(level, label)| Some([seen.insert(label.to_lowercase(), level)?, level]));
+        let twins = text
+            .levels
+            .iter()
+            .enumerate()
+            .find_map(|(level, label)| Some([seen.insert(label.to_lowercase(), level)?, level]));
         if let Some([a, b]) = twins {
-            let [a, b] = [a, b].map(|level| format!("\"{}\" ({})", text.levels[level], self.sheet.places.of(text.first_row(level))));
+            let [a, b] = [a, b].map(|level| {
+                format!("\"{}\" ({})", text.levels[level], self.sheet.places.of(text.first_row(level)))
+            });
             let heading = &self.sheet.headings[at];
             said.push(Remark::Warning(format!(
                 "In `{heading}`, {a} and {b} differ only by letter case, and stay apart. To merge them: derive `{heading}` = lowercase(`{heading}`)"
             )));
         }
         let is_doubtful = |label: &String| number::means_missing(label) && label != "-";
-        if let Some(level) = text.levels.iter().position(is_doubtful).filter(|_| self.reading.options.na.is_none()) {
+        if let Some(level) =
+            text.levels.iter().position(is_doubtful).filter(|_| self.reading.options.na.is_none())
+        {
             let (place, label) = (self.place(at, text.first_row(level)), &text.levels[level]);
             said.push(Remark::Warning(format!("{place}: took \"{label}\" as a category. If it means missing, load with na=[\"{label}\", NA].")));
         }

@@ -9,19 +9,24 @@ use crate::base::{Error, Remark, Result, bail, text};
 
 pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut Sink) -> Result<()> {
     let unreadable = |error: calamine::Error| {
-        Error::new(format!("this is not a readable workbook: {error}")).help("save it again as .xlsx, without a password")
+        Error::new(format!("this is not a readable workbook: {error}"))
+            .help("save it again as .xlsx, without a password")
     };
     let mut workbook = calamine::open_workbook_auto(path).map_err(unreadable)?;
     let names = workbook.sheet_names();
     let candidates = match &reading.options.sheet {
         Some(wanted) => {
-            let by_number = || wanted.parse::<usize>().ok().filter(|n| (1..=names.len()).contains(n)).map(|n| n - 1);
+            let by_number =
+                || wanted.parse::<usize>().ok().filter(|n| (1..=names.len()).contains(n)).map(|n| n - 1);
             let at = text::position(wanted, names.iter().map(String::as_str)).or_else(by_number);
             vec![at.ok_or_else(|| Error::unknown("sheet", wanted, &names))?]
         }
         None => {
             let sheets = workbook.sheets_metadata().iter().enumerate();
-            sheets.filter(|(_, sheet)| sheet.visible == calamine::SheetVisible::Visible).map(|(at, _)| at).collect()
+            sheets
+                .filter(|(_, sheet)| sheet.visible == calamine::SheetVisible::Visible)
+                .map(|(at, _)| at)
+                .collect()
         }
     };
     for &at in &candidates {
@@ -31,7 +36,11 @@ pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut S
             continue;
         }
         if candidates.len() > 1 {
-            said.push(Remark::Note(format!("Read the sheet \"{}\" of {}; sheet= chooses another.", names[at], text::list(&names))));
+            said.push(Remark::Note(format!(
+                "Read the sheet \"{}\" of {}; sheet= chooses another.",
+                names[at],
+                text::list(&names)
+            )));
         }
         let rows_above = range.start().map_or(0, |(row, _)| row as usize);
         let mut csv = csv::Writer::from_writer(vec![b'\n'; rows_above]);

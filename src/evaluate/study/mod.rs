@@ -1,6 +1,7 @@
 //! Simulation studies: designs by models by indices, over many replicates.
 
 mod results;
+mod scoring;
 mod shard;
 mod sums;
 
@@ -10,12 +11,13 @@ use std::sync::Arc;
 use rand::RngExt;
 use rayon::prelude::*;
 pub use results::Results;
+pub use scoring::Scoring;
 pub use shard::merge;
 use sums::Sums;
 
 use super::evaluation::Run;
-use super::{Average, Folds, Index, Plan, report};
-use crate::base::text::{count, rounded};
+use super::{Index, On, report};
+use crate::base::text::count;
 use crate::base::{Error, Job, Options, Remark, Result, Value, combinations, limits, stable_hash};
 use crate::data::Dataset;
 use crate::model::{Model, Spec, Task};
@@ -28,12 +30,8 @@ pub struct Study {
     pub models: Vec<Spec>,
     pub indices: Vec<&'static Index>,
     pub reps: usize,
-    pub plan: Plan,
-    pub average: Average,
-    /// Score on so many fresh cases, instead of folds.
-    pub test: Option<usize>,
-    /// The share of training labels to switch. Scoring is against the true labels.
-    pub corrupt: Option<f64>,
+    /// The options of [`Scoring`]; each `each(..)` is an axis too.
+    pub scoring: Vec<(String, Value)>,
     /// Whether to keep every replicate's values.
     pub keeps_replicates: bool,
     /// This run's place, from 1, and the number of shards.
@@ -53,7 +51,10 @@ impl Part {
             return later;
         }
         self.sums.iter_mut().zip(later.sums).for_each(|(sums, later)| sums.join(later));
-        self.failures.iter_mut().zip(later.failures).for_each(|(first, later)| *first = first.take().or(later));
+        self.failures
+            .iter_mut()
+            .zip(later.failures)
+            .for_each(|(first, later)| *first = first.take().or(later));
         self
     }
 }
@@ -66,25 +67,40 @@ fn share(reps: usize, (place, shards): (usize, usize)) -> Range<usize> {
 
 impl Study {
     pub fn run(&self, job: &Job) -> Result<(Results, Vec<Remark>)> {
-        let (designs, reps) = (combinations(&self.options)?, share(self.reps, self.shard.unwrap_or((1, 1))));
+        let (varied, fixed): (Vec<_>, Vec<_>) =
+            self.scoring.iter().cloned().partition(|option| option.1.alternatives().is_some());
+        let (designs, reps) = (
+            combinations(&[&self.options[..], &varied].concat())?,
+            share(self.reps, self.shard.unwrap_or((1, 1))),
+        );
         let rows = (designs.len() * self.models.len() * self.indices.len()) as f64;
         limits::RESULT_ROWS.check(rows * if self.keeps_replicates { self.reps as f64 } else { 1.0 })?;
+        let scoring = |design: &Vec<_>| Scoring::new(&[&fixed, &design[self.options.len()..]].concat());
+        let scorings: Vec<Scoring> = designs.iter().map(scoring).collect::<Result<_>>()?;
         let build = |design: &Vec<_>| {
-            let options = Options::new(&self.generator.declared(), design)?;
+            let options = Options::new(&self.generator.declared(), &design[..self.options.len()])?;
             Population::build(self.generator, &options, job).map_err(|error| error.within(self.name(design)))
         };
         // A design that cannot be built must fail before any other has cost time.
         designs.iter().skip(1).try_for_each(|design| build(design).map(drop))?;
-        let (mut results, mut said) = (self.outline(&designs, job), Vec::new());
+        let (mut results, mut said) = (self.outline(&designs, &scorings, job), Vec::new());
         let stage = job.stage("running replicates", designs.len() * reps.len());
         let mut failures = vec![None; self.models.len()];
-        for design in &designs {
+        for (design, scoring) in designs.iter().zip(&scorings) {
             let (population, name) = (build(design)?, self.name(design));
             let replicate = |rep: usize| {
-                let part = self.replicate(&population, &job.with_seed(job.random(&name, rep as u64).random()))?;
+                let part = self.replicate(
+                    &population,
+                    scoring,
+                    &job.with_seed(job.random(&name, rep as u64).random()),
+                )?;
                 stage.step(1).map(|()| part)
             };
-            let mut part = reps.clone().into_par_iter().map(replicate).try_reduce(Part::default, |a, b| Ok(a.join(b)))?;
+            let mut part = reps
+                .clone()
+                .into_par_iter()
+                .map(replicate)
+                .try_reduce(Part::default, |a, b| Ok(a.join(b)))?;
             part.sums.resize(self.models.len() * self.indices.len(), Sums::default());
             results.sums.extend(part.sums);
             results.limits.push(population.bayes_agreement(job)?.0);
@@ -92,37 +108,51 @@ impl Study {
                 *first = first.take().or(failure.map(|failure: Error| failure.within(&name)));
             }
         }
-        if results.sums.iter().all(|sums| sums.count == 0) && let Some(failure) = failures.iter().flatten().next() {
+        if results.sums.iter().all(|sums| sums.count == 0)
+            && let Some(failure) = failures.iter().flatten().next()
+        {
             return Err(failure.clone());
         }
         for (model, failure) in self.models.iter().zip(failures) {
-            said.extend(failure.map(|why| Remark::Warning(format!("{model} failed in some replicates, which count as undefined. First in {why}."))));
+            said.extend(failure.map(|why| {
+                Remark::Warning(format!(
+                    "{model} failed in some replicates, which count as undefined. First in {why}."
+                ))
+            }));
         }
         Ok((results, said))
     }
 
-    /// A design's name. It also picks the design's random streams, so the order of options and the other
-    /// designs do not matter.
+    /// The name of a design's population. It also picks the random streams, so neither the order of the
+    /// options nor the other designs matter, and every way of scoring sees the same samples.
     fn name(&self, design: &[(String, Value)]) -> String {
-        let mut options: Vec<String> = design.iter().map(|(key, value)| format!(" {key}={value}")).collect();
+        let mut options: Vec<String> =
+            design[..self.options.len()].iter().map(|(key, value)| format!(" {key}={value}")).collect();
         options.sort();
         format!("{}{}", self.generator.name, options.concat())
     }
 
-    fn outline(&self, designs: &[Vec<(String, Value)>], job: &Job) -> Results {
-        let scheme = match (self.test, &self.plan.folds) {
-            (Some(cases), _) => format!("on {}", count(cases, "fresh case")),
-            _ if self.plan.on == super::On::Training => "on the training cases (optimistic)".into(),
-            (None, Folds::Count(folds)) => format!("by {}", self.plan.describe(*folds, false)),
-            (None, _) => format!("by {}", self.plan.describe(0, false)),
+    fn outline(&self, designs: &[Vec<(String, Value)>], scorings: &[Scoring], job: &Job) -> Results {
+        let ways = |part: fn(&Scoring) -> String| {
+            Vec::from_iter(scorings.iter().map(part).collect::<indexmap::IndexSet<_>>())
         };
-        let averaged = if self.average == Average::Folds { ", mean of the folds" } else { "" };
-        let noise = self.corrupt.map(|share| format!("; {}% of training labels switched", rounded(100.0 * share)));
-        let title = format!("{}: {} scored {scheme}{averaged}{}; seed {}", self.generator.name, count(self.reps, "replicate"), noise.unwrap_or_default(), job.seed());
+        let (schemes, noise) = (
+            ways(Scoring::scheme).join(" or "),
+            Some(ways(Scoring::noise)).filter(|ways| ways.len() == 1).unwrap_or_default().concat(),
+        );
+        let title = format!(
+            "{}: {} scored {schemes}{noise}; seed {}",
+            self.generator.name,
+            count(self.reps, "replicate"),
+            job.seed()
+        );
         let mut results = Results {
             title,
-            axes: self.options.iter().map(|option| option.0.clone()).collect(),
-            designs: designs.iter().map(|design| design.iter().map(|option| option.1.plain()).collect()).collect(),
+            axes: designs[0].iter().map(|option| option.0.clone()).collect(),
+            designs: designs
+                .iter()
+                .map(|design| design.iter().map(|option| option.1.plain()).collect())
+                .collect(),
             models: self.models.iter().map(Spec::to_string).collect(),
             indices: self.indices.clone(),
             reps: self.reps,
@@ -131,25 +161,44 @@ impl Study {
             ..Results::default()
         };
         let names: Vec<&str> = self.indices.iter().map(|index| index.name).collect();
-        let whole = serde_json::json!([env!("CARGO_PKG_VERSION"), results.title, results.axes, results.designs, results.models, names, self.keeps_replicates]);
+        let whole = serde_json::json!([
+            env!("CARGO_PKG_VERSION"),
+            results.title,
+            results.axes,
+            results.designs,
+            results.models,
+            names,
+            self.keeps_replicates
+        ]);
         results.identity = stable_hash(whole.to_string().as_bytes());
         results
     }
 
-    fn replicate(&self, population: &Arc<Population>, job: &Job) -> Result<Part> {
+    fn replicate(&self, population: &Arc<Population>, scoring: &Scoring, job: &Job) -> Result<Part> {
         let clean = population.sample(0, job)?;
-        let truth = self.corrupt.map(|_| clean.require_labels().map(|labels| Arc::new(labels.codes.clone()))).transpose()?;
-        let data = Arc::new(if let Some(share) = self.corrupt { clean.corrupt(share, job)? } else { clean });
-        let fresh = self.test.map(|cases| population.draw(cases, &mut job.random("test", 0), job)).transpose()?;
-        let repeats = if fresh.is_some() || self.plan.on == super::On::Training { 0 } else { self.plan.distinct_repeats() };
-        let deals: Vec<_> = (0..repeats).map(|repeat| self.plan.deal(&data, repeat, job).map(Arc::new)).collect::<Result<_>>()?;
+        let truth = scoring
+            .corrupt
+            .map(|_| clean.require_labels().map(|labels| Arc::new(labels.codes.clone())))
+            .transpose()?;
+        let data =
+            Arc::new(if let Some(share) = scoring.corrupt { clean.corrupt(share, job)? } else { clean });
+        let fresh =
+            scoring.test.map(|cases| population.draw(cases, &mut job.random("test", 0), job)).transpose()?;
+        let repeats = if fresh.is_some() || scoring.plan.on == On::Training {
+            0
+        } else {
+            scoring.plan.distinct_repeats()
+        };
+        let deals: Vec<_> = (0..repeats)
+            .map(|repeat| scoring.plan.deal(&data, repeat, job).map(Arc::new))
+            .collect::<Result<_>>()?;
         let mut part = Part::default();
         for spec in &self.models {
             let values = runs(spec, &data, fresh.as_ref(), &deals, job).map(|mut runs| {
                 for run in runs.iter_mut().filter(|_| fresh.is_none()) {
                     truth.iter().for_each(|truth| Arc::make_mut(&mut run.predictions).given = truth.clone());
                 }
-                report::values(&runs, &self.indices, self.average)
+                report::values(&runs, &self.indices, scoring.average)
             });
             let value = |at: usize| values.as_ref().map_or(f64::NAN, |values| values[at]);
             part.sums.extend((0..self.indices.len()).map(|at| Sums::of(value(at), self.keeps_replicates)));
@@ -160,11 +209,22 @@ impl Study {
 }
 
 /// A model's predictions of each deal's folds; without any, of the fresh cases or else the training cases.
-fn runs(spec: &Spec, data: &Arc<Dataset>, fresh: Option<&Dataset>, deals: &[Arc<Vec<Vec<u32>>>], job: &Job) -> Result<Vec<Run>> {
+fn runs(
+    spec: &Spec,
+    data: &Arc<Dataset>,
+    fresh: Option<&Dataset>,
+    deals: &[Arc<Vec<Vec<u32>>>],
+    job: &Job,
+) -> Result<Vec<Run>> {
     let task = Task::new(spec, data, &[], &mut Vec::new())?;
     if deals.is_empty() {
         let predictions = Model::of(task, job)?.predict(fresh.unwrap_or(data), job)?.0;
         return Ok(vec![Run { predictions, folds: Arc::default() }]);
     }
-    deals.iter().map(|folds| Ok(Run { predictions: Arc::new(task.cross_validate(folds, job)?), folds: folds.clone() })).collect()
+    deals
+        .iter()
+        .map(|folds| {
+            Ok(Run { predictions: Arc::new(task.cross_validate(folds, job)?), folds: folds.clone() })
+        })
+        .collect()
 }

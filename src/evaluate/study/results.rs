@@ -26,7 +26,10 @@ pub struct Results {
 
 /// An option's value: a number if it spells one.
 fn option_cell(value: &str) -> Cell {
-    value.parse().map(Cell::Count).unwrap_or_else(|_| text::number(value).map_or_else(|| value.into(), Cell::Number))
+    value
+        .parse()
+        .map(Cell::Count)
+        .unwrap_or_else(|_| text::number(value).map_or_else(|| value.into(), Cell::Number))
 }
 
 impl Results {
@@ -43,13 +46,19 @@ impl Results {
     /// One index for every design and model: the means, or every replicate if those were kept.
     pub fn values(&self, index: usize) -> Vec<f64> {
         let of_index = self.sums.iter().skip(index).step_by(self.indices.len());
-        of_index.flat_map(|sums| if self.keeps_replicates { sums.values.clone() } else { vec![sums.mean()] }).collect()
+        of_index
+            .flat_map(|sums| if self.keeps_replicates { sums.values.clone() } else { vec![sums.mean()] })
+            .collect()
     }
 
     /// A design by the options in which the designs differ.
     pub fn design_name(&self, design: usize) -> String {
-        let varies = |&axis: &usize| self.designs.len() == 1 || self.designs.iter().any(|other| other[axis] != self.designs[0][axis]);
-        let options = (0..self.axes.len()).filter(varies).map(|axis| format!("{}={}", self.axes[axis], self.designs[design][axis]));
+        let varies = |&axis: &usize| {
+            self.designs.len() == 1 || self.designs.iter().any(|other| other[axis] != self.designs[0][axis])
+        };
+        let options = (0..self.axes.len())
+            .filter(varies)
+            .map(|axis| format!("{}={}", self.axes[axis], self.designs[design][axis]));
         options.collect::<Vec<_>>().join(" ")
     }
 
@@ -59,7 +68,8 @@ impl Results {
             let this = self.clone();
             table.lazy(key, move |row| option_cell(&this.designs[row / per_design][axis]))
         };
-        let table = self.axes.iter().enumerate().fold(Table::new(name, self.designs.len() * per_design), with);
+        let table =
+            self.axes.iter().enumerate().fold(Table::new(name, self.designs.len() * per_design), with);
         table.styled(Style::Exact, &[]).titled(&self.title)
     }
 
@@ -87,19 +97,32 @@ impl Results {
         match self.shard {
             Some(shard) => self.shard_table(shard),
             None if !self.keeps_replicates => self.summary(),
-            None => self.by_cell(reps).lazy("rep", move |row| row % reps + 1).lazy("value", move |row| this.sums[row / reps].values[row % reps]),
+            None => self
+                .by_cell(reps)
+                .lazy("rep", move |row| row % reps + 1)
+                .lazy("value", move |row| this.sums[row / reps].values[row % reps]),
         }
     }
 
     /// The means as a paper prints them: a row for each design and model, and a column for each index.
     pub fn wide(self: &Arc<Self>) -> Table {
         let (designs, models) = (self.designs.len(), self.models.len());
-        let mut table = self.by_design("wide", models).with("model", self.models.iter().cycle().take(designs * models));
+        let mut table =
+            self.by_design("wide", models).with("model", self.models.iter().cycle().take(designs * models));
         for (at, index) in self.indices.iter().enumerate() {
-            let means: Vec<f64> = (0..designs * models).map(|row| self.sums(row / models, row % models, at).mean()).collect();
+            let means: Vec<f64> =
+                (0..designs * models).map(|row| self.sums(row / models, row % models, at).mean()).collect();
             for (design, means) in means.chunks(models).enumerate().filter(|_| models > 1) {
-                let fitted: Vec<f64> = means.iter().zip(&self.models).map(|(&mean, model)| if model == "bayes" { f64::NAN } else { mean }).collect();
-                table.marked.extend(index.best_among(&fitted).map(|model| (design * models + model, self.axes.len() + 1 + at)));
+                let fitted: Vec<f64> = means
+                    .iter()
+                    .zip(&self.models)
+                    .map(|(&mean, model)| if model == "bayes" { f64::NAN } else { mean })
+                    .collect();
+                table.marked.extend(
+                    index
+                        .best_among(&fitted)
+                        .map(|model| (design * models + model, self.axes.len() + 1 + at)),
+                );
             }
             table = table.with(index.name, means);
         }
@@ -108,6 +131,9 @@ impl Results {
 
     /// The largest Monte Carlo standard error, and the number of undefined values.
     pub fn precision(&self) -> (f64, usize) {
-        (self.sums.iter().map(Sums::se).fold(f64::NAN, f64::max), self.sums.iter().map(|sums| sums.undefined).sum())
+        (
+            self.sums.iter().map(Sums::se).fold(f64::NAN, f64::max),
+            self.sums.iter().map(|sums| sums.undefined).sum(),
+        )
     }
 }

@@ -18,7 +18,13 @@ impl Sums {
     pub fn of(value: f64, keep: bool) -> Self {
         let (fixed, defined) = ((value * SCALE).round() as i128, !value.is_nan());
         let values = if keep { vec![value] } else { Vec::new() };
-        Self { count: defined.into(), undefined: (!defined).into(), sum: fixed, squares: fixed.wrapping_mul(fixed), values }
+        Self {
+            count: defined.into(),
+            undefined: (!defined).into(),
+            sum: fixed,
+            squares: fixed.wrapping_mul(fixed),
+            values,
+        }
     }
 
     pub fn join(&mut self, later: Self) {
@@ -37,7 +43,8 @@ impl Sums {
         let Some(centre) = self.sum.checked_div(self.count as i128) else { return f64::NAN };
         let rest = self.sum - centre * self.count as i128;
         let about_centre = self.squares.wrapping_sub(centre.wrapping_mul(self.sum.wrapping_add(rest)));
-        ((about_centre as f64 - (rest as f64).powi(2) / self.count as f64) / (self.count as f64 - 1.0)).sqrt() / SCALE
+        ((about_centre as f64 - (rest as f64).powi(2) / self.count as f64) / (self.count as f64 - 1.0)).sqrt()
+            / SCALE
     }
 
     /// The Monte Carlo standard error of the mean.

@@ -35,7 +35,8 @@ pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<
         let (mut entries, mut last, mut rank) = (Vec::with_capacity(sample.rows.len()), f64::NAN, 0);
         for &row in order.iter().filter(|&&row| included[row as usize]) {
             let value = values[row as usize];
-            (rank, last) = (if value.is_nan() { MISSING_RANK } else { rank + u32::from(value != last) }, value);
+            (rank, last) =
+                (if value.is_nan() { MISSING_RANK } else { rank + u32::from(value != last) }, value);
             entries.push(Entry { row, rank });
         }
         entries
@@ -50,7 +51,8 @@ pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<
         left: included.iter().map(|_| AtomicBool::new(false)).collect(),
         job,
     };
-    let mut root = grower.node(&mut sample.rows.to_vec(), sorted.iter_mut().map(Vec::as_mut_slice).collect(), 0)?;
+    let mut root =
+        grower.node(&mut sample.rows.to_vec(), sorted.iter_mut().map(Vec::as_mut_slice).collect(), 0)?;
     root.appraise();
     Ok(root)
 }
@@ -75,20 +77,26 @@ impl Grower<'_> {
         let mut counts = vec![0; self.classes];
         rows.iter().for_each(|&row| counts[usize::from(self.labels[row as usize])] += 1);
         let mut node = Node { counts, split: None, scores: OnceLock::new() };
-        if rows.len() < self.settings.minsplit || depth >= self.settings.depth || node.errors() <= self.price {
+        if rows.len() < self.settings.minsplit || depth >= self.settings.depth || node.errors() <= self.price
+        {
             return Ok(node);
         }
         self.job.check()?;
         let purity = node.counts.iter().map(|&n| f64::from(n).powi(2)).sum::<f64>() / rows.len() as f64;
-        let parent = Parent { counts: &node.counts, labels: &self.labels, minbucket: self.settings.minbucket, purity };
+        let parent =
+            Parent { counts: &node.counts, labels: &self.labels, minbucket: self.settings.minbucket, purity };
         let best_on = |at: usize| match self.features[at] {
             Feature::Numbers(values) => parent.on_numbers(at, values, sorted[at]),
             Feature::Codes(codes, levels) => parent.on_levels(at, codes, levels, rows),
         };
-        let better = |best: Candidate, next: Candidate| if next.purity > best.purity * (1.0 + 1e-13) { next } else { best };
+        let better = |best: Candidate, next: Candidate| {
+            if next.purity > best.purity * (1.0 + 1e-13) { next } else { best }
+        };
         let (features, large) = (0..self.features.len(), rows.len() * self.features.len() > PARALLEL_CELLS);
         let best = match large {
-            true => features.into_par_iter().filter_map(best_on).collect::<Vec<_>>().into_iter().reduce(better),
+            true => {
+                features.into_par_iter().filter_map(best_on).collect::<Vec<_>>().into_iter().reduce(better)
+            }
             false => features.filter_map(best_on).reduce(better),
         };
         let Some(Candidate { purity: after, rule }) = best else { return Ok(node) };
@@ -106,11 +114,14 @@ impl Grower<'_> {
             let mut spare = Vec::new();
             sorted.iter_mut().for_each(|entries| divide_sorted(&mut spare, entries));
         }
-        let (rows, sorted) = (rows.split_at_mut(size), sorted.into_iter().map(|entries| entries.split_at_mut(size)));
+        let (rows, sorted) =
+            (rows.split_at_mut(size), sorted.into_iter().map(|entries| entries.split_at_mut(size)));
         let (on_left, on_right) = sorted.unzip();
-        let (left, right) = (|| self.node(rows.0, on_left, depth + 1), || self.node(rows.1, on_right, depth + 1));
+        let (left, right) =
+            (|| self.node(rows.0, on_left, depth + 1), || self.node(rows.1, on_right, depth + 1));
         let (left, right) = if large { rayon::join(left, right) } else { (left(), right()) };
-        node.split = Some(Box::new(Split { rule, gain: after - purity, worth: 0.0, children: [left?, right?] }));
+        node.split =
+            Some(Box::new(Split { rule, gain: after - purity, worth: 0.0, children: [left?, right?] }));
         Ok(node)
     }
 }

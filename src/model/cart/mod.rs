@@ -19,18 +19,39 @@ pub const CART: Family = Family::new::<Cart>(
     "cart",
     "A classification tree, as R's rpart",
     &[
-        Opt::new("minsplit", Kind::Whole(2, usize::MAX), "the fewest cases in a node that is split").default("20"),
-        Opt::new("minbucket", Kind::Whole(1, usize::MAX), "the fewest cases in a leaf; a third of minsplit if only that is given").default("7"),
-        Opt::new("cp", Kind::Number(0.0, 1.0), "the share of the root's errors that a split must remove; cv chooses it").or(&["cv"]).default("0.01"),
+        Opt::new("minsplit", Kind::Whole(2, usize::MAX), "the fewest cases in a node that is split")
+            .default("20"),
+        Opt::new(
+            "minbucket",
+            Kind::Whole(1, usize::MAX),
+            "the fewest cases in a leaf; a third of minsplit if only that is given",
+        )
+        .default("7"),
+        Opt::new(
+            "cp",
+            Kind::Number(0.0, 1.0),
+            "the share of the root's errors that a split must remove; cv chooses it",
+        )
+        .or(&["cv"])
+        .default("0.01"),
         Opt::new("depth", Kind::Whole(1, 50), "the most splits from the root to a leaf").default("30"),
     ],
     |options| {
         let (minsplit, minbucket) = match (options.count("minsplit"), options.count("minbucket")) {
-            (split, _) if options.has("minsplit") && !options.has("minbucket") => (split, (split as f64 / 3.0).round() as usize),
-            (_, bucket) if options.has("minbucket") && !options.has("minsplit") => (bucket.saturating_mul(3), bucket),
+            (split, _) if options.has("minsplit") && !options.has("minbucket") => {
+                (split, (split as f64 / 3.0).round() as usize)
+            }
+            (_, bucket) if options.has("minbucket") && !options.has("minsplit") => {
+                (bucket.saturating_mul(3), bucket)
+            }
             both => both,
         };
-        Ok(Arc::new(Settings { minsplit, minbucket, cp: options.maybe_number("cp"), depth: options.count("depth") }))
+        Ok(Arc::new(Settings {
+            minsplit,
+            minbucket,
+            cp: options.maybe_number("cp"),
+            depth: options.count("depth"),
+        }))
     },
 );
 
@@ -54,12 +75,14 @@ impl Settings {
     /// The largest cp whose inner cross-validated errors are within one standard error of the least.
     fn choose_cp(&self, root: &Node, sample: &Sample, job: &Job) -> Result<f64> {
         let Some(folds) = sample.inner_folds(10, job) else { return Ok(0.0) };
-        let mut steps: Vec<f64> = root.walk().filter_map(|(_, node)| Some(node.split.as_ref()?.worth / root.errors())).collect();
+        let mut steps: Vec<f64> =
+            root.walk().filter_map(|(_, node)| Some(node.split.as_ref()?.worth / root.errors())).collect();
         steps.extend([0.0, 1.0]);
         steps.sort_by(|a, b| b.total_cmp(a));
         steps.dedup();
         // The root alone, then a value within each range that gives one tree.
-        let candidates: Vec<f64> = [1.0].into_iter().chain(steps.windows(2).map(|pair| (pair[0] * pair[1]).sqrt())).collect();
+        let candidates: Vec<f64> =
+            [1.0].into_iter().chain(steps.windows(2).map(|pair| (pair[0] * pair[1]).sqrt())).collect();
         let features = Feature::all(sample.frame);
         let errors = sample.without_each(&folds, |fold, training| {
             let tree = grow::grow(self, training, 0.0, job)?;
@@ -73,7 +96,8 @@ impl Settings {
             }
             Ok(errors)
         })?;
-        let errors: Vec<f64> = (0..candidates.len()).map(|at| errors.iter().map(|fold| fold[at]).sum()).collect();
+        let errors: Vec<f64> =
+            (0..candidates.len()).map(|at| errors.iter().map(|fold| fold[at]).sum()).collect();
         let least = errors[argmax(errors.iter().map(|errors| -errors))];
         let allowed = least + (least * (1.0 - least / sample.rows.len() as f64)).sqrt();
         Ok(candidates[errors.iter().position(|&errors| errors <= allowed).unwrap_or_default()])
@@ -107,12 +131,17 @@ impl Cart {
             let (class, cases) = (node.majority(), node.cases());
             let leaf = if node.split.is_none() { " *" } else { "" };
             let right = grouped(node.counts[class] as usize);
-            lines.push((depth, format!("{condition}: {} ({right} of {}){leaf}", names.classes[class], grouped(cases))));
+            lines.push((
+                depth,
+                format!("{condition}: {} ({right} of {}){leaf}", names.classes[class], grouped(cases)),
+            ));
             let Some(split) = &node.split else { continue };
             let (name, levels) = &features[split.rule.feature];
             for side in [1, 0] {
                 let mut condition = match &split.rule.test {
-                    Test::Below(threshold) => format!("{name} {} {}", ["<", ">="][side], threshold_text(*threshold)),
+                    Test::Below(threshold) => {
+                        format!("{name} {} {}", ["<", ">="][side], threshold_text(*threshold))
+                    }
                     Test::Levels(sides) => {
                         let taken = levels.iter().zip(sides).filter(|(_, left)| **left == Some(side == 0));
                         format!("{name} in {}", list(&taken.map(|level| level.0).collect::<Vec<_>>()))
@@ -140,7 +169,9 @@ impl Fitted for Cart {
         job.blocks(rows, 4096, sizes.len(), |rows, out| {
             for (&row, scores) in rows.iter().zip(out.chunks_exact_mut(sizes.len())) {
                 let leaf = self.root.descend(&features, row, -1.0);
-                let known = leaf.scores.get_or_init(|| log_votes(leaf.counts.iter().map(|&count| count.into()), &sizes).collect());
+                let known = leaf.scores.get_or_init(|| {
+                    log_votes(leaf.counts.iter().map(|&count| count.into()), &sizes).collect()
+                });
                 scores.iter_mut().zip(known).for_each(|(score, known)| *score = *known);
             }
         })
@@ -151,15 +182,20 @@ impl Fitted for Cart {
         let splits = self.root.walk().filter(|(_, node)| node.split.is_some()).count();
         let depth = self.root.walk().map(|(depth, _)| depth).max().unwrap_or_default();
         let how = if cp.is_none() { " (by the one-standard-error rule)" } else { "" };
-        let settings = format!("minsplit = {minsplit}, minbucket = {minbucket}, cp = {}{how}", rounded(self.cp));
+        let settings =
+            format!("minsplit = {minsplit}, minbucket = {minbucket}, cp = {}{how}", rounded(self.cp));
         vec![match splits {
-            0 => Remark::Warning(format!("The tree is a single leaf, {}; {settings}.", self.why_leaf(0, &self.root))),
+            0 => Remark::Warning(format!(
+                "The tree is a single leaf, {}; {settings}.",
+                self.why_leaf(0, &self.root)
+            )),
             _ => Remark::Note(format!("A tree of {} and depth {depth}; {settings}.", count(splits, "split"))),
         }]
     }
 
     fn report(&self, names: &Names) -> Report {
-        let (features, mut reasons) = (Feature::names(names.schema), indexmap::IndexMap::<&str, usize>::new());
+        let (features, mut reasons) =
+            (Feature::names(names.schema), indexmap::IndexMap::<&str, usize>::new());
         let mut gains = vec![0.0; features.len()];
         for (depth, node) in self.root.walk() {
             match &node.split {
@@ -169,12 +205,19 @@ impl Fitted for Cart {
         }
         let mut used: Vec<usize> = (0..gains.len()).filter(|&at| gains[at] > 0.0).collect();
         used.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
-        let rows = used.iter().map(|&at| row![&features[at].0, gains[at], gains[at] / gains.iter().sum::<f64>()]).collect();
+        let rows = used
+            .iter()
+            .map(|&at| row![&features[at].0, gains[at], gains[at] / gains.iter().sum::<f64>()])
+            .collect();
         let importance = Table::from_rows("importance", &["variable", "gain", "share"], rows);
-        let reasons: Vec<String> = reasons.into_iter().map(|(reason, leaves)| format!("{leaves} {reason}")).collect();
+        let reasons: Vec<String> =
+            reasons.into_iter().map(|(reason, leaves)| format!("{leaves} {reason}")).collect();
         Report {
             outline: self.outline(names),
-            tables: vec![importance.titled("Importance: the fall in Gini impurity, times cases, over a variable's splits")],
+            tables: vec![
+                importance
+                    .titled("Importance: the fall in Gini impurity, times cases, over a variable's splits"),
+            ],
             remarks: vec![Remark::Note(format!("Growth stopped at the leaves (*): {}.", reasons.join("; ")))],
         }
     }

@@ -34,8 +34,16 @@ struct Sides<'a> {
 impl<'a> Sides<'a> {
     /// With every case on the right. Only a split purer than `best` will count.
     fn new(totals: &'a [u32], least: usize, best: f64) -> Self {
-        let (size, squares) = totals.iter().map(|&n| i64::from(n)).fold((0, 0), |sum, n| (sum.0 + n, sum.1 + n * n));
-        Self { totals, left: vec![0; totals.len()], sizes: [0, size], squares: [0, squares], least: least as i64, best }
+        let (size, squares) =
+            totals.iter().map(|&n| i64::from(n)).fold((0, 0), |sum, n| (sum.0 + n, sum.1 + n * n));
+        Self {
+            totals,
+            left: vec![0; totals.len()],
+            sizes: [0, size],
+            squares: [0, squares],
+            least: least as i64,
+            best,
+        }
     }
 
     /// Moves cases of a class to the left, or back if `cases` is negative.
@@ -43,7 +51,8 @@ impl<'a> Sides<'a> {
     fn shift(&mut self, class: usize, cases: i64) {
         let (left, right) = (self.left[class], i64::from(self.totals[class]) - self.left[class]);
         self.left[class] += cases;
-        self.squares = [self.squares[0] + cases * (2 * left + cases), self.squares[1] - cases * (2 * right - cases)];
+        self.squares =
+            [self.squares[0] + cases * (2 * left + cases), self.squares[1] - cases * (2 * right - cases)];
         self.sizes = [self.sizes[0] + cases, self.sizes[1] - cases];
     }
 
@@ -55,7 +64,8 @@ impl<'a> Sides<'a> {
     #[inline]
     fn improves(&mut self) -> bool {
         let ([left, right], [a, b]) = (self.sizes.map(|n| n as f64), self.squares.map(|n| n as f64));
-        let improves = a * right + b * left > self.best * (1.0 + 1e-13) * left * right && self.sizes[0].min(self.sizes[1]) >= self.least;
+        let improves = a * right + b * left > self.best * (1.0 + 1e-13) * left * right
+            && self.sizes[0].min(self.sizes[1]) >= self.least;
         if improves {
             self.best = a / left + b / right;
         }
@@ -79,7 +89,8 @@ pub struct Parent<'a> {
 
 impl Parent<'_> {
     pub fn on_numbers(&self, feature: usize, values: &[f64], entries: &[Entry]) -> Option<Candidate> {
-        let (present, missing) = entries.split_at(entries.partition_point(|entry| entry.rank != MISSING_RANK));
+        let (present, missing) =
+            entries.split_at(entries.partition_point(|entry| entry.rank != MISSING_RANK));
         let label = |entry: &Entry| usize::from(self.labels[entry.row as usize]);
         let (mut best, mut found) = (self.purity, None);
         for &tried in if missing.is_empty() { &[None][..] } else { &[Some(false), Some(true)] } {
@@ -96,7 +107,15 @@ impl Parent<'_> {
         let (at, missing_left) = found?;
         let [below, above] = [at, at + 1].map(|at| values[present[at].row as usize]);
         let threshold = Some(below.midpoint(above)).filter(|&middle| middle > below).unwrap_or(above);
-        Some(Candidate { purity: best, rule: Rule { feature, test: Test::Below(threshold), missing_left, saw_missing: !missing.is_empty() } })
+        Some(Candidate {
+            purity: best,
+            rule: Rule {
+                feature,
+                test: Test::Below(threshold),
+                missing_left,
+                saw_missing: !missing.is_empty(),
+            },
+        })
     }
 
     /// Missing values count as one more level, and so follow the better side.
@@ -104,9 +123,11 @@ impl Parent<'_> {
         let classes = self.counts.len();
         let mut table = vec![0; (levels + 1) * classes];
         for &row in rows {
-            table[(codes[row as usize] as usize).min(levels) * classes + usize::from(self.labels[row as usize])] += 1;
+            table[(codes[row as usize] as usize).min(levels) * classes
+                + usize::from(self.labels[row as usize])] += 1;
         }
-        let seen: Vec<(usize, &[u32])> = table.chunks(classes).enumerate().filter(|(_, counts)| counts.iter().any(|&n| n > 0)).collect();
+        let seen: Vec<(usize, &[u32])> =
+            table.chunks(classes).enumerate().filter(|(_, counts)| counts.iter().any(|&n| n > 0)).collect();
         if seen.len() < 2 {
             return None;
         }
@@ -117,7 +138,10 @@ impl Parent<'_> {
                 let (members, moved) = (step ^ step >> 1, step.trailing_zeros() as usize);
                 sides.shift_all(seen[moved].1, if members >> moved & 1 == 1 { 1 } else { -1 });
                 if sides.improves() {
-                    found = Some(((0..seen.len()).filter(|at| members >> at & 1 == 1).collect(), sides.missing_left(None)));
+                    found = Some((
+                        (0..seen.len()).filter(|at| members >> at & 1 == 1).collect(),
+                        sides.missing_left(None),
+                    ));
                 }
             }
         } else {
@@ -127,7 +151,10 @@ impl Parent<'_> {
             for _ in 0..(classes - 1).min(8) {
                 let class = argmax(sizes.iter().copied());
                 sizes[class] = -1.0;
-                let shares: Vec<f64> = seen.iter().map(|(_, n)| f64::from(n[class]) / f64::from(n.iter().sum::<u32>())).collect();
+                let shares: Vec<f64> = seen
+                    .iter()
+                    .map(|(_, n)| f64::from(n[class]) / f64::from(n.iter().sum::<u32>()))
+                    .collect();
                 let mut order: Vec<usize> = (0..seen.len()).collect();
                 order.sort_by(|&a, &b| shares[a].total_cmp(&shares[b]));
                 sides = Sides::new(self.counts, self.minbucket, sides.best);
@@ -143,7 +170,12 @@ impl Parent<'_> {
         seen.iter().for_each(|(level, _)| goes_left[*level] = Some(false));
         left.iter().for_each(|&at| goes_left[seen[at].0] = Some(true));
         let missing = goes_left.pop().flatten();
-        let rule = Rule { feature, test: Test::Levels(goes_left), missing_left: missing.unwrap_or(larger), saw_missing: missing.is_some() };
+        let rule = Rule {
+            feature,
+            test: Test::Levels(goes_left),
+            missing_left: missing.unwrap_or(larger),
+            saw_missing: missing.is_some(),
+        };
         Some(Candidate { purity: sides.best, rule })
     }
 }

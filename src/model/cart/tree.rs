@@ -19,12 +19,15 @@ impl<'a> Feature<'a> {
     pub fn all(frame: &'a Frame) -> Vec<Self> {
         let categories = frame.columns.iter().filter_map(|column| column.categories());
         let numbers = frame.numbers().into_iter().map(Self::Numbers);
-        numbers.chain(categories.map(|categories| Self::Codes(&categories.codes, categories.levels.len()))).collect()
+        numbers
+            .chain(categories.map(|categories| Self::Codes(&categories.codes, categories.levels.len())))
+            .collect()
     }
 
     /// Each feature's name and levels.
     pub fn names(schema: &Schema) -> Vec<(String, &[String])> {
-        let categorical = schema.variables.iter().filter_map(|variable| Some((variable.name.clone(), variable.levels()?)));
+        let categorical =
+            schema.variables.iter().filter_map(|variable| Some((variable.name.clone(), variable.levels()?)));
         schema.number_names().into_iter().map(|name| (name, &[][..])).chain(categorical).collect()
     }
 }
@@ -49,8 +52,12 @@ impl Rule {
     #[inline]
     pub fn goes_left(&self, features: &[Feature], row: u32) -> bool {
         let known = match (&features[self.feature], &self.test) {
-            (Feature::Numbers(values), Test::Below(threshold)) => values[row as usize].partial_cmp(threshold).map(|order| order.is_lt()),
-            (Feature::Codes(codes, _), Test::Levels(sides)) => sides.get(codes[row as usize] as usize).copied().flatten(),
+            (Feature::Numbers(values), Test::Below(threshold)) => {
+                values[row as usize].partial_cmp(threshold).map(|order| order.is_lt())
+            }
+            (Feature::Codes(codes, _), Test::Levels(sides)) => {
+                sides.get(codes[row as usize] as usize).copied().flatten()
+            }
             _ => None,
         };
         known.unwrap_or(self.missing_left)
@@ -105,7 +112,8 @@ impl Node {
         let mut pending = vec![(0, self)];
         std::iter::from_fn(move || {
             let (depth, node) = pending.pop()?;
-            pending.extend(node.split.iter().flat_map(|split| &split.children).map(|child| (depth + 1, child)));
+            pending
+                .extend(node.split.iter().flat_map(|split| &split.children).map(|child| (depth + 1, child)));
             Some((depth, node))
         })
     }
@@ -118,7 +126,8 @@ impl Node {
         let Some(split) = &mut self.split else { return BinaryHeap::new() };
         let [mut bundles, mut others] = split.children.each_mut().map(Self::appraise);
         bundles.append(&mut others);
-        let (mut removed, mut splits) = ((errors - split.children[0].errors() - split.children[1].errors()) as u64, 1);
+        let (mut removed, mut splits) =
+            ((errors - split.children[0].errors() - split.children[1].errors()) as u64, 1);
         while let Some(&(worth, more, count)) = bundles.peek()
             && f64::from_bits(worth) >= removed as f64 / splits as f64
         {

@@ -39,13 +39,24 @@ impl Split {
 
 impl<'a> Profiles<'a> {
     fn new(cells: &'a Cells, counts: &Counts, classes: &[usize], by_cells: bool) -> Self {
-        let mut shared: Vec<u32> = classes.iter().filter(|_| by_cells).flat_map(|&class| &cells.members[class]).map(|m| m.0).collect();
+        let mut shared: Vec<u32> = classes
+            .iter()
+            .filter(|_| by_cells)
+            .flat_map(|&class| &cells.members[class])
+            .map(|m| m.0)
+            .collect();
         shared.sort_unstable();
-        let shared: Vec<u32> = shared.chunk_by(|a, b| a == b).filter(|run| run.len() > 1).map(|run| run[0]).collect();
+        let shared: Vec<u32> =
+            shared.chunk_by(|a, b| a == b).filter(|run| run.len() > 1).map(|run| run[0]).collect();
         let profile = |&class: &usize| {
             let members = &cells.members[class];
-            let margins = counts.variables().flat_map(|levels| levels.iter().skip(class).step_by(counts.classes)).copied();
-            let in_cell = |cell: &u32| members.binary_search_by_key(cell, |member| member.0).map_or(0, |at| members[at].1);
+            let margins = counts
+                .variables()
+                .flat_map(|levels| levels.iter().skip(class).step_by(counts.classes))
+                .copied();
+            let in_cell = |cell: &u32| {
+                members.binary_search_by_key(cell, |member| member.0).map_or(0, |at| members[at].1)
+            };
             let size = members.iter().map(|member| member.1).sum();
             margins.chain(shared.iter().map(in_cell)).chain([size]).map(f64::from).collect::<Vec<f64>>()
         };
@@ -61,7 +72,8 @@ impl<'a> Profiles<'a> {
         for &levels in self.levels {
             let (mut sum, mut firsts, mut seconds) = (0.0, 0.0, 0.0);
             for (a, b) in pairs.by_ref().take(levels) {
-                (sum, firsts, seconds) = (sum + ((a + 1.0) * (b + 1.0)).sqrt(), firsts + a + 1.0, seconds + b + 1.0);
+                (sum, firsts, seconds) =
+                    (sum + ((a + 1.0) * (b + 1.0)).sqrt(), firsts + a + 1.0, seconds + b + 1.0);
             }
             product *= sum / (firsts * seconds).sqrt();
             if product < 1e-200 {
@@ -69,7 +81,8 @@ impl<'a> Profiles<'a> {
             }
         }
         let sizes = pairs.next_back().map_or(1.0, |(a, b)| a * b);
-        let cells = if self.by_cells { pairs.map(|(a, b)| (a * b).sqrt()).sum::<f64>() / sizes.sqrt() } else { 0.0 };
+        let cells =
+            if self.by_cells { pairs.map(|(a, b)| (a * b).sqrt()).sum::<f64>() / sizes.sqrt() } else { 0.0 };
         Split { first, cells, log_margins: log_margins + product.ln() }
     }
 
@@ -87,7 +100,8 @@ impl<'a> Profiles<'a> {
             let (members, moved) = ((step ^ step >> 1) << 1 | 1, step.trailing_zeros() as usize + 1);
             self.shift(&mut pooled, moved, members >> moved & 1 == 1);
             if members + 1 < 1 << count {
-                let split = self.split((0..count).filter(|class| members >> class & 1 == 1).collect(), &pooled);
+                let split =
+                    self.split((0..count).filter(|class| members >> class & 1 == 1).collect(), &pooled);
                 best = if split.is_better_than(&best) { split } else { best };
             }
             job.check()?;
@@ -119,7 +133,14 @@ impl<'a> Profiles<'a> {
         for mut split in starts.into_iter().take(STARTS) {
             for _ in 0..4 * self.classes.len() {
                 job.check()?;
-                let Some(next) = self.neighbours(&split.first).into_iter().next().filter(|next| next.is_better_than(&split)) else { break };
+                let Some(next) = self
+                    .neighbours(&split.first)
+                    .into_iter()
+                    .next()
+                    .filter(|next| next.is_better_than(&split))
+                else {
+                    break;
+                };
                 split = next;
             }
             best = if split.is_better_than(&best) { split } else { best };
@@ -129,9 +150,18 @@ impl<'a> Profiles<'a> {
 }
 
 /// The two groups of least affinity among two or more `classes`, and that affinity.
-pub fn split(cells: &Cells, counts: &Counts, classes: &[usize], by_cells: bool, job: &Job) -> Result<([Vec<usize>; 2], f64)> {
+pub fn split(
+    cells: &Cells,
+    counts: &Counts,
+    classes: &[usize],
+    by_cells: bool,
+    job: &Job,
+) -> Result<([Vec<usize>; 2], f64)> {
     let profiles = Profiles::new(cells, counts, classes, by_cells);
-    let best = if classes.len() <= EXHAUSTIVE { profiles.exhaustive(job)? } else { profiles.local_search(job)? };
-    let side = |first: bool| (0..classes.len()).filter(|at| best.first.contains(at) == first).map(|at| classes[at]).collect();
+    let best =
+        if classes.len() <= EXHAUSTIVE { profiles.exhaustive(job)? } else { profiles.local_search(job)? };
+    let side = |first: bool| {
+        (0..classes.len()).filter(|at| best.first.contains(at) == first).map(|at| classes[at]).collect()
+    };
     Ok(([side(true), side(false)], if by_cells { best.cells } else { best.log_margins.exp() }))
 }

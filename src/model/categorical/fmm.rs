@@ -14,9 +14,12 @@ use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Ta
 
 pub const FMM: Family = Family {
     takes: Takes::Categories,
-    ..Family::new::<Fmm>("fmm", "The full multinomial model, smoothed, for categories", &[LAMBDA], |options| {
-        Ok(Arc::new(Lambda(options.maybe_number("lambda"))))
-    })
+    ..Family::new::<Fmm>(
+        "fmm",
+        "The full multinomial model, smoothed, for categories",
+        &[LAMBDA],
+        |options| Ok(Arc::new(Lambda(options.maybe_number("lambda")))),
+    )
 };
 
 struct Lambda(Option<f64>);
@@ -48,7 +51,8 @@ impl Fitted for Fmm {
         let sizes = self.cells.sizes();
         frame.by_pattern(rows, sizes.len(), |queries| {
             let sums = self.cells.sums(queries, [self.lambda; 8], job)?;
-            let all = (0..queries.len()).flat_map(|query| sizes.iter().enumerate().map(move |class| (query, class)));
+            let all = (0..queries.len())
+                .flat_map(|query| sizes.iter().enumerate().map(move |class| (query, class)));
             Ok(all.map(|(query, (class, &size))| lane(sums.density(query, &[class], size, 0.0), 0)).collect())
         })
     }
@@ -66,7 +70,10 @@ impl Fitted for Fmm {
             .with("cases", self.cells.sizes().into_iter().map(|size| size as usize))
             .with("cells", members.iter().map(Vec::len))
             .with("seen_once", members.iter().map(once))
-            .titled(format!("Occupied cells by class, of {} seen in all", count(self.cells.rows().len(), "cell")));
+            .titled(format!(
+                "Occupied cells by class, of {} seen in all",
+                count(self.cells.rows().len(), "cell")
+            ));
         let tried = self.brier.map(|brier| {
             let table = Table::new("lambda", GRID.len()).with("lambda", GRID).with("brier", brier);
             table.titled("The mean leave-one-out Brier score of each lambda")

@@ -35,11 +35,18 @@ impl Counts {
 
     /// Where each variable's slots start.
     fn starts(&self) -> Vec<usize> {
-        self.levels.iter().scan(0, |start, levels| Some(std::mem::replace(start, *start + (levels + 1) * self.classes))).collect()
+        self.levels
+            .iter()
+            .scan(0, |start, levels| Some(std::mem::replace(start, *start + (levels + 1) * self.classes)))
+            .collect()
     }
 
     /// Counts patterns, each with its class and the number of its cases.
-    pub fn of<'a>(levels: Vec<usize>, classes: usize, cases: impl Iterator<Item = (&'a [u16], usize, u32)>) -> Self {
+    pub fn of<'a>(
+        levels: Vec<usize>,
+        classes: usize,
+        cases: impl Iterator<Item = (&'a [u16], usize, u32)>,
+    ) -> Self {
         let mut counts = Self::empty(levels, classes);
         let starts = counts.starts();
         for (codes, class, cases) in cases {
@@ -51,9 +58,12 @@ impl Counts {
     }
 
     fn of_rows(sample: &Sample, rows: &[u32]) -> Result<Self> {
-        let (levels, classes, codes) = (sample.frame.schema.level_counts(), sample.classes.len(), sample.frame.codes());
+        let (levels, classes, codes) =
+            (sample.frame.schema.level_counts(), sample.classes.len(), sample.frame.codes());
         limits::CELLS.check(levels.iter().sum::<usize>() as f64 * classes as f64)?;
-        let part = |rows: &[u32]| Self::of(levels.clone(), classes, rows.iter().map(|&row| (codes.row(row), sample.label(row), 1)));
+        let part = |rows: &[u32]| {
+            Self::of(levels.clone(), classes, rows.iter().map(|&row| (codes.row(row), sample.label(row), 1)))
+        };
         let counts = rows.par_chunks(1 << 16).map(part).reduce_with(|a, b| a.combined(&b, u32::wrapping_add));
         Ok(counts.unwrap_or_else(|| part(&[])))
     }
@@ -65,18 +75,29 @@ impl Counts {
 
     /// The counts of groups of classes, each pooling its cases.
     pub fn pooled(&self, groups: &[Vec<usize>]) -> Self {
-        let pool = |slot: &'_ [u32]| groups.iter().map(|group| group.iter().map(|&class| slot[class]).sum()).collect::<Vec<u32>>();
-        Self { levels: self.levels.clone(), classes: groups.len(), cells: self.cells.chunks(self.classes).flat_map(pool).collect() }
+        let pool = |slot: &'_ [u32]| {
+            groups.iter().map(|group| group.iter().map(|&class| slot[class]).sum()).collect::<Vec<u32>>()
+        };
+        Self {
+            levels: self.levels.clone(),
+            classes: groups.len(),
+            cells: self.cells.chunks(self.classes).flat_map(pool).collect(),
+        }
     }
 
     /// For each variable, the counts of its levels, without the missing.
     pub fn variables(&self) -> impl Iterator<Item = &[u32]> {
-        self.starts().into_iter().zip(&self.levels).map(|(start, levels)| &self.cells[start..][..levels * self.classes])
+        self.starts()
+            .into_iter()
+            .zip(&self.levels)
+            .map(|(start, levels)| &self.cells[start..][..levels * self.classes])
     }
 
     pub fn sizes(&self) -> Vec<f64> {
         let first = &self.cells[..self.levels.first().map_or(0, |levels| (levels + 1) * self.classes)];
-        (0..self.classes).map(|class| first.iter().skip(class).step_by(self.classes).map(|&n| f64::from(n)).sum()).collect()
+        (0..self.classes)
+            .map(|class| first.iter().skip(class).step_by(self.classes).map(|&n| f64::from(n)).sum())
+            .collect()
     }
 
     /// ln P(level | class), after taking `removed` cases out of the level in question.
@@ -84,10 +105,16 @@ impl Counts {
         let mut table = Vec::with_capacity(self.cells.len());
         for counts in self.variables() {
             let levels = (counts.len() / self.classes) as f64;
-            let present = |class| counts.iter().skip(class).step_by(self.classes).map(|&n| f64::from(n)).sum::<f64>();
-            let totals: Vec<f64> = (0..self.classes).map(|class| present(class) - removed + alpha * levels).collect();
+            let present =
+                |class| counts.iter().skip(class).step_by(self.classes).map(|&n| f64::from(n)).sum::<f64>();
+            let totals: Vec<f64> =
+                (0..self.classes).map(|class| present(class) - removed + alpha * levels).collect();
             for (&count, &total) in counts.iter().zip(totals.iter().cycle()) {
-                table.push(if total > 0.0 { ((f64::from(count) - removed + alpha).max(0.0) / total).ln() } else { -levels.ln() });
+                table.push(if total > 0.0 {
+                    ((f64::from(count) - removed + alpha).max(0.0) / total).ln()
+                } else {
+                    -levels.ln()
+                });
             }
             table.extend(std::iter::repeat_n(0.0, self.classes));
         }
@@ -105,11 +132,13 @@ impl Logs {
     #[inline]
     pub fn add(&self, codes: &[u16], scores: &mut [f64]) {
         let classes = scores.len();
-        let slots = || self.starts.iter().zip(codes).map(move |(start, &code)| start + usize::from(code) * classes);
+        let slots =
+            || self.starts.iter().zip(codes).map(move |(start, &code)| start + usize::from(code) * classes);
         // Two classes at a time stay in a register.
         for (first, scores) in (0..).step_by(2).zip(scores.chunks_mut(2)) {
             let last = first + scores.len() - 1;
-            let sums = slots().fold([0.0; 2], |[a, b], slot| [a + self.table[slot + first], b + self.table[slot + last]]);
+            let sums = slots()
+                .fold([0.0; 2], |[a, b], slot| [a + self.table[slot + first], b + self.table[slot + last]]);
             scores.iter_mut().zip(sums).for_each(|(score, sum)| *score += sum);
         }
     }
@@ -130,7 +159,9 @@ impl Learner for Alpha {
 
     fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], _: &Job, visit: &Visit) -> Result<()> {
         let all = Counts::of_rows(sample, sample.rows)?;
-        let without = |rows: &[u32]| Ok(self.model(all.clone().combined(&Counts::of_rows(sample, rows)?, u32::wrapping_sub)));
+        let without = |rows: &[u32]| {
+            Ok(self.model(all.clone().combined(&Counts::of_rows(sample, rows)?, u32::wrapping_sub)))
+        };
         folds.par_iter().enumerate().try_for_each(|(fold, rows)| visit(fold, without(rows)))
     }
 }
@@ -152,7 +183,12 @@ impl Foim {
 impl Fitted for Foim {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
         let (codes, logs) = (frame.codes(), self.logs());
-        let start: Vec<f64> = self.counts.sizes().iter().map(|&size| if size > 0.0 { 0.0 } else { f64::NEG_INFINITY }).collect();
+        let start: Vec<f64> = self
+            .counts
+            .sizes()
+            .iter()
+            .map(|&size| if size > 0.0 { 0.0 } else { f64::NEG_INFINITY })
+            .collect();
         job.blocks(rows, 4096, start.len(), |rows, out| {
             for (&row, scores) in rows.iter().zip(out.chunks_exact_mut(start.len())) {
                 scores.iter_mut().zip(&start).for_each(|(score, start)| *score = *start);
@@ -164,13 +200,25 @@ impl Fitted for Foim {
     /// sqrt(-ln P(x | k) P / number present).
     fn distances(&self, frame: &Frame, rows: &[u32], _: bool, job: &Job) -> Result<Vec<f64>> {
         let (mut distances, levels) = (self.scores(frame, rows, job)?, &self.counts.levels);
-        distances.par_chunks_mut(self.counts.classes).zip(rows).with_min_len(4096).for_each(|(distances, &row)| {
-            let present = frame.codes().row(row).iter().zip(levels).filter(|(code, levels)| usize::from(**code) < **levels).count();
-            for distance in distances {
-                let defined = distance.is_finite() && present > 0;
-                *distance = if defined { (distance.abs() * levels.len() as f64 / present as f64).sqrt() } else { f64::NAN };
-            }
-        });
+        distances.par_chunks_mut(self.counts.classes).zip(rows).with_min_len(4096).for_each(
+            |(distances, &row)| {
+                let present = frame
+                    .codes()
+                    .row(row)
+                    .iter()
+                    .zip(levels)
+                    .filter(|(code, levels)| usize::from(**code) < **levels)
+                    .count();
+                for distance in distances {
+                    let defined = distance.is_finite() && present > 0;
+                    *distance = if defined {
+                        (distance.abs() * levels.len() as f64 / present as f64).sqrt()
+                    } else {
+                        f64::NAN
+                    };
+                }
+            },
+        );
         Ok(distances)
     }
 
@@ -182,12 +230,18 @@ impl Fitted for Foim {
         let (logs, classes) = (self.logs(), self.counts.classes);
         let mut rows = Vec::new();
         for (variable, start) in names.schema.variables.iter().zip(&logs.starts) {
-            for (level, logs) in variable.levels().unwrap_or_default().iter().zip(logs.table[*start..].chunks(classes)) {
-                rows.push([row![&variable.name, level], logs.iter().map(|log| Cell::from(log.exp())).collect()].concat());
+            for (level, logs) in
+                variable.levels().unwrap_or_default().iter().zip(logs.table[*start..].chunks(classes))
+            {
+                rows.push(
+                    [row![&variable.name, level], logs.iter().map(|log| Cell::from(log.exp())).collect()]
+                        .concat(),
+                );
             }
         }
         let headings = [&["variable".to_owned(), "level".to_owned()], names.classes].concat();
-        let table = Table::from_rows("probabilities", &headings, rows).titled("The probability of each level in each class");
+        let table = Table::from_rows("probabilities", &headings, rows)
+            .titled("The probability of each level in each class");
         Report { tables: vec![table], ..Report::default() }
     }
 }

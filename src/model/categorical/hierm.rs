@@ -24,15 +24,25 @@ const OPTIONS: &[Opt] = &[
     Opt::choice("route", &["soft", "hard"], "predict the largest posterior, or walk down the tree"),
 ];
 
-const fn family(name: &'static str, summary: &'static str, options: &'static [Opt], learner: fn(&Options) -> Result<Arc<dyn Learner>>) -> Family {
+const fn family(
+    name: &'static str,
+    summary: &'static str,
+    options: &'static [Opt],
+    learner: fn(&Options) -> Result<Arc<dyn Learner>>,
+) -> Family {
     Family { takes: Takes::Categories, ..Family::new::<Hierm>(name, summary, options, learner) }
 }
 
-pub const HIERM: Family = family("hierm", "A tree of two-group mixtures of fmm and foim, for categories", OPTIONS, |options| {
-    Settings::learner(options.text("by").unwrap_or_default(), options)
+pub const HIERM: Family =
+    family("hierm", "A tree of two-group mixtures of fmm and foim, for categories", OPTIONS, |options| {
+        Settings::learner(options.text("by").unwrap_or_default(), options)
+    });
+pub const LSR1: Family = family("lsr1", "Short for hierm by=lsr1", OPTIONS.split_at(1).1, |options| {
+    Settings::learner("lsr1", options)
 });
-pub const LSR1: Family = family("lsr1", "Short for hierm by=lsr1", OPTIONS.split_at(1).1, |options| Settings::learner("lsr1", options));
-pub const LSR2: Family = family("lsr2", "Short for hierm by=lsr2", OPTIONS.split_at(1).1, |options| Settings::learner("lsr2", options));
+pub const LSR2: Family = family("lsr2", "Short for hierm by=lsr2", OPTIONS.split_at(1).1, |options| {
+    Settings::learner("lsr2", options)
+});
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Settings {
@@ -62,7 +72,13 @@ enum Rule {
 impl Rule {
     /// What fmm and what foim contribute: log ratios of the densities, which for lsr1 must be finite.
     fn log_ratios(self, Evidence { fmm, foim }: Evidence, sizes: [f64; 2]) -> [f64; 2] {
-        let floor = |group: usize| if self == Self::Lsr1 && fmm[group] == f64::NEG_INFINITY { (0.5 / sizes[group]).ln() } else { fmm[group] };
+        let floor = |group: usize| {
+            if self == Self::Lsr1 && fmm[group] == f64::NEG_INFINITY {
+                (0.5 / sizes[group]).ln()
+            } else {
+                fmm[group]
+            }
+        };
         [if fmm == [f64::NEG_INFINITY; 2] { 0.0 } else { floor(0) - floor(1) }, foim[0] - foim[1]]
     }
 
@@ -83,7 +99,8 @@ impl Rule {
         let prior = (sizes[0] / sizes[1]).ln();
         let term = |(evidence, case): &(Evidence, &LeftOut)| {
             let (ratios, first) = (self.log_ratios(*evidence, sizes), f64::from(case.group == 0));
-            let [f, g] = if self == Self::Lsr1 { ratios } else { ratios.map(|ratio| logistic(ratio + prior)) };
+            let [f, g] =
+                if self == Self::Lsr1 { ratios } else { ratios.map(|ratio| logistic(ratio + prior)) };
             [f, g, if self == Self::Lsr1 { 2.0 * first - 1.0 } else { first }, first, case.cases]
         };
         let terms: Vec<[f64; 5]> = cases.iter().map(term).collect();
@@ -129,13 +146,30 @@ impl Settings {
         let beta = options.maybe_number("beta");
         ensure!(pure.is_none() || beta.is_none(), "by={by} leaves no `beta` to set"; "give one of the two");
         let (by_cells, hard) = (options.is("affinity", "cells"), options.is("route", "hard"));
-        Ok(Arc::new(Self { by: by.into(), lambda: options.maybe_number("lambda"), beta: beta.or(pure), by_cells, hard }))
+        Ok(Arc::new(Self {
+            by: by.into(),
+            lambda: options.maybe_number("lambda"),
+            beta: beta.or(pure),
+            by_cells,
+            hard,
+        }))
     }
 
     /// The rule, beta and lane for two groups.
-    fn combine(&self, cells: &Cells, sums: &Sums, counts: &Counts, groups: &[Vec<usize>; 2], sizes: [f64; 2]) -> (Rule, f64, usize) {
+    fn combine(
+        &self,
+        cells: &Cells,
+        sums: &Sums,
+        counts: &Counts,
+        groups: &[Vec<usize>; 2],
+        sizes: [f64; 2],
+    ) -> (Rule, f64, usize) {
         let left_out: Vec<LeftOut> = smoothing::leave_one_out(cells, sums, groups, &sizes).collect();
-        let at = if self.lambda.is_some() { 0 } else { smoothing::best_lane(&smoothing::brier(left_out.iter(), &sizes)) };
+        let at = if self.lambda.is_some() {
+            0
+        } else {
+            smoothing::best_lane(&smoothing::brier(left_out.iter(), &sizes))
+        };
         let (pooled, rows) = (counts.pooled(groups), cells.rows());
         let (whole, reduced) = (pooled.logs(1.0, 0.0), pooled.logs(1.0, 1.0));
         let evidence = |case: &LeftOut| {
@@ -162,12 +196,14 @@ impl Learner for Settings {
         let cells = Cells::of(sample);
         let (counts, class_sizes) = (cells.counts(), cells.sizes());
         let sums = cells.sums(&cells.rows(), smoothing::lanes(self.lambda), job)?;
-        let mut pending = vec![(0..class_sizes.len()).filter(|&class| class_sizes[class] > 0.0).collect::<Vec<_>>()];
+        let mut pending =
+            vec![(0..class_sizes.len()).filter(|&class| class_sizes[class] > 0.0).collect::<Vec<_>>()];
         let mut nodes = Vec::new();
         while let Some(classes) = pending.pop() {
             if classes.len() > 1 {
                 let (groups, affinity) = coupling::split(&cells, &counts, &classes, self.by_cells, job)?;
-                let sizes = groups.each_ref().map(|group| group.iter().map(|&class| class_sizes[class]).sum());
+                let sizes =
+                    groups.each_ref().map(|group| group.iter().map(|&class| class_sizes[class]).sum());
                 let (rule, beta, lane) = self.combine(&cells, &sums, &counts, &groups, sizes);
                 pending.extend(groups.iter().rev().cloned());
                 nodes.push(Node { groups, sizes, affinity, rule, beta, lane });
@@ -201,9 +237,14 @@ impl Hierm {
         let mut at = 0;
         loop {
             let groups = &self.nodes.get(at)?.groups;
-            let [first, second] = groups.each_ref().map(|group| log_sum(group.iter().map(|&class| scores[class])));
+            let [first, second] =
+                groups.each_ref().map(|group| log_sum(group.iter().map(|&class| scores[class])));
             let priors = groups.each_ref().map(|group| group.iter().map(|&class| prior[class]).sum::<f64>());
-            let side = usize::from(if (first - second).abs() <= 2e-12 { priors[1] > priors[0] + 1e-12 } else { second > first });
+            let side = usize::from(if (first - second).abs() <= 2e-12 {
+                priors[1] > priors[0] + 1e-12
+            } else {
+                second > first
+            });
             if let [class] = groups[side][..] {
                 return Some(class as u32);
             }
@@ -215,21 +256,38 @@ impl Hierm {
 impl Fitted for Hierm {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
         let (counts, shares) = (self.cells.counts(), log_shares(&self.cells.sizes()));
-        let logs: Vec<Logs> = self.nodes.iter().map(|node| counts.pooled(&node.groups).logs(1.0, 0.0)).collect();
+        let logs: Vec<Logs> =
+            self.nodes.iter().map(|node| counts.pooled(&node.groups).logs(1.0, 0.0)).collect();
         frame.by_pattern(rows, shares.len(), |queries| {
             let sums = self.cells.sums(queries, smoothing::lanes(self.settings.lambda), job)?;
-            job.blocks(&(0..queries.len()).collect::<Vec<_>>(), 256, shares.len(), |block, out: &mut [f64]| {
-                for (&query, scores) in block.iter().zip(out.chunks_mut(shares.len())) {
-                    scores.iter_mut().zip(&shares).for_each(|(score, &share)| *score = if share.is_finite() { -share } else { share });
-                    for (node, logs) in self.nodes.iter().zip(&logs) {
-                        let fmm = [0, 1].map(|side| lane(sums.density(query, &node.groups[side], node.sizes[side], 0.0), node.lane));
-                        let sides = node.rule.posteriors(Evidence { fmm, foim: foim(logs, queries[query]) }, node.sizes, node.beta);
-                        for (group, side) in node.groups.iter().zip(sides) {
-                            group.iter().for_each(|&class| scores[class] += side);
+            job.blocks(
+                &(0..queries.len()).collect::<Vec<_>>(),
+                256,
+                shares.len(),
+                |block, out: &mut [f64]| {
+                    for (&query, scores) in block.iter().zip(out.chunks_mut(shares.len())) {
+                        scores.iter_mut().zip(&shares).for_each(|(score, &share)| {
+                            *score = if share.is_finite() { -share } else { share }
+                        });
+                        for (node, logs) in self.nodes.iter().zip(&logs) {
+                            let fmm = [0, 1].map(|side| {
+                                lane(
+                                    sums.density(query, &node.groups[side], node.sizes[side], 0.0),
+                                    node.lane,
+                                )
+                            });
+                            let sides = node.rule.posteriors(
+                                Evidence { fmm, foim: foim(logs, queries[query]) },
+                                node.sizes,
+                                node.beta,
+                            );
+                            for (group, side) in node.groups.iter().zip(sides) {
+                                group.iter().for_each(|&class| scores[class] += side);
+                            }
                         }
                     }
-                }
-            })
+                },
+            )
         })
     }
 
@@ -251,22 +309,29 @@ impl Fitted for Hierm {
     }
 
     fn report(&self, names: &Names) -> Report {
-        let named = |group: &Vec<usize>| group.iter().map(|&class| &*names.classes[class]).collect::<Vec<&str>>();
+        let named =
+            |group: &Vec<usize>| group.iter().map(|&class| &*names.classes[class]).collect::<Vec<&str>>();
         let rows = self.nodes.iter().map(|node| {
-            let ([left, right], (by, lambda)) = (node.groups.each_ref().map(|group| named(group).join(", ")), self.method(node));
+            let ([left, right], (by, lambda)) =
+                (node.groups.each_ref().map(|group| named(group).join(", ")), self.method(node));
             row![left, right, node.affinity, by, node.beta, lambda]
         });
-        let table = Table::from_rows("tree", &["left", "right", "affinity", "by", "beta", "lambda"], rows.collect());
+        let table =
+            Table::from_rows("tree", &["left", "right", "affinity", "by", "beta", "lambda"], rows.collect());
         let (mut outline, mut nodes) = (Vec::new(), self.nodes.iter());
-        let mut pending: Vec<(usize, Vec<usize>)> = self.nodes.first().map(|root| (0, root.groups.concat())).into_iter().collect();
+        let mut pending: Vec<(usize, Vec<usize>)> =
+            self.nodes.first().map(|root| (0, root.groups.concat())).into_iter().collect();
         while let Some((depth, mut classes)) = pending.pop() {
             classes.sort_unstable();
             let node = if classes.len() > 1 { nodes.next() } else { None };
             let how = node.map_or(String::new(), |node| format!("  [{}]", self.describe(node)));
             outline.push((depth, list(&named(&classes)) + &how));
-            pending.extend(node.iter().flat_map(|node| node.groups.iter().rev()).map(|group| (depth + 1, group.clone())));
+            pending.extend(
+                node.iter().flat_map(|node| node.groups.iter().rev()).map(|group| (depth + 1, group.clone())),
+            );
         }
-        let table = table.styled(Style::Significant, &[]).titled("The nodes, root first; beta is the weight of fmm");
+        let table =
+            table.styled(Style::Significant, &[]).titled("The nodes, root first; beta is the weight of fmm");
         Report { outline, tables: vec![table], ..Report::default() }
     }
 

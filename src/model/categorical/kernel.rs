@@ -45,7 +45,11 @@ impl Sums {
     pub fn density(&self, query: usize, group: &[usize], size: f64, removed: f64) -> Lanes {
         let others = group.iter().map(|class| (1.0, self.others[query * self.classes + class]));
         let equal = Some((self.equal(query, group) - removed, self.own[query])).filter(|equal| equal.0 > 0.0);
-        if size > removed { log_sum(others.chain(equal)) - (size - removed).ln() } else { Lanes::splat(LOG_ZERO) }
+        if size > removed {
+            log_sum(others.chain(equal)) - (size - removed).ln()
+        } else {
+            Lanes::splat(LOG_ZERO)
+        }
     }
 }
 
@@ -68,7 +72,8 @@ impl Packed {
         let (mut words, mut first_bits, mut bit) = (Vec::new(), vec![0; cells.levels.len()], 0usize);
         for &size in &sizes {
             let start = bit / 64;
-            for (first, _) in first_bits.iter_mut().zip(&cells.levels).filter(|(_, levels)| **levels == size) {
+            for (first, _) in first_bits.iter_mut().zip(&cells.levels).filter(|(_, levels)| **levels == size)
+            {
                 *first = bit;
                 bit += size;
             }
@@ -80,7 +85,8 @@ impl Packed {
         }
         let mut packed = Self { sizes, words, first_bits, classes: Vec::new() };
         let by_word = |members: &Vec<(u32, u32)>| {
-            let rows: Vec<Vec<u64>> = members.iter().map(|&(cell, _)| packed.pack(cells.row(cell), &cells.levels)).collect();
+            let rows: Vec<Vec<u64>> =
+                members.iter().map(|&(cell, _)| packed.pack(cells.row(cell), &cells.levels)).collect();
             (0..packed.width()).flat_map(|word| rows.iter().map(move |row| row[word])).collect()
         };
         packed.classes = cells.members.iter().map(by_word).collect();
@@ -95,7 +101,10 @@ impl Packed {
         let mut bits = vec![0; self.width()];
         for (at, &code) in codes.iter().enumerate().filter(|&(at, &code)| usize::from(code) < levels[at]) {
             let presence = self.words.get(self.sizes.len()).map(|words| 64 * words.start + at);
-            presence.into_iter().chain([self.first_bits[at] + usize::from(code)]).for_each(|bit| bits[bit / 64] |= 1 << (bit % 64));
+            presence
+                .into_iter()
+                .chain([self.first_bits[at] + usize::from(code)])
+                .for_each(|bit| bits[bit / 64] |= 1 << (bit % 64));
         }
         bits
     }
@@ -105,7 +114,11 @@ impl Cells {
     pub fn of(sample: &Sample) -> Self {
         let (firsts, places) = sample.frame.patterns().distinct(sample.rows);
         let mut counts: Vec<HashMap<u32, u32>> = vec![HashMap::default(); sample.classes.len()];
-        sample.rows.iter().zip(places).for_each(|(&row, cell)| *counts[sample.label(row)].entry(cell).or_default() += 1);
+        sample
+            .rows
+            .iter()
+            .zip(places)
+            .for_each(|(&row, cell)| *counts[sample.label(row)].entry(cell).or_default() += 1);
         let mut members: Vec<Vec<(u32, u32)>> = counts.into_iter().map(Vec::from_iter).collect();
         members.iter_mut().for_each(|members| members.sort_unstable());
         let codes = firsts.iter().flat_map(|&row| sample.frame.codes().row(row)).copied().collect();
@@ -126,12 +139,14 @@ impl Cells {
 
     pub fn counts(&self) -> Counts {
         let classes = self.members.iter().enumerate();
-        let cases = classes.flat_map(|(class, members)| members.iter().map(move |&(cell, n)| (self.row(cell), class, n)));
+        let cases = classes
+            .flat_map(|(class, members)| members.iter().map(move |&(cell, n)| (self.row(cell), class, n)));
         Counts::of(self.levels.clone(), self.members.len(), cases)
     }
 
     fn has_missing(&self, rows: &[&[u16]]) -> bool {
-        rows.iter().any(|row| row.iter().zip(&self.levels).any(|(&code, &levels)| usize::from(code) == levels))
+        rows.iter()
+            .any(|row| row.iter().zip(&self.levels).any(|(&code, &levels)| usize::from(code) == levels))
     }
 
     /// The sums for each query, by whichever method is cheaper.
@@ -151,12 +166,18 @@ impl Cells {
             Some(spare) => self.on_grid(spare, queries, s, job)?,
             None => self.pairwise(queries, &agree, Lanes::from_array(s.map(log)), job)?,
         };
-        let (classes, (equal, mut others)): (_, (Vec<u32>, Vec<Lanes>)) = (self.members.len(), found.into_iter().unzip());
-        let by_variable: Vec<(f64, Lanes)> = self.levels.iter().map(|&levels| (-(levels as f64).ln(), agree(levels))).collect();
+        let (classes, (equal, mut others)): (_, (Vec<u32>, Vec<Lanes>)) =
+            (self.members.len(), found.into_iter().unzip());
+        let by_variable: Vec<(f64, Lanes)> =
+            self.levels.iter().map(|&levels| (-(levels as f64).ln(), agree(levels))).collect();
         let mut own = Vec::with_capacity(queries.len());
         for (query, others) in queries.iter().zip(others.chunks_mut(classes)) {
-            let present = by_variable.iter().zip(query.iter().zip(&self.levels)).filter(|(_, (code, levels))| usize::from(**code) < **levels);
-            let (uniform, agreeing) = present.fold((0.0, Lanes::ZERO), |sum, (next, _)| (sum.0 + next.0, sum.1 + next.1));
+            let present = by_variable
+                .iter()
+                .zip(query.iter().zip(&self.levels))
+                .filter(|(_, (code, levels))| usize::from(**code) < **levels);
+            let (uniform, agreeing) =
+                present.fold((0.0, Lanes::ZERO), |sum, (next, _)| (sum.0 + next.0, sum.1 + next.1));
             others.iter_mut().for_each(|sum| *sum += Lanes::splat(uniform));
             own.push(agreeing + uniform);
         }
@@ -164,18 +185,30 @@ impl Cells {
     }
 
     /// Compares each query with each cell. Cells with the same numbers of agreements share one term.
-    fn pairwise(&self, queries: &[&[u16]], agree: &dyn Fn(usize) -> Lanes, differ: Lanes, job: &Job) -> Result<Vec<(u32, Lanes)>> {
+    fn pairwise(
+        &self,
+        queries: &[&[u16]],
+        agree: &dyn Fn(usize) -> Lanes,
+        differ: Lanes,
+        job: &Job,
+    ) -> Result<Vec<(u32, Lanes)>> {
         let packed = self.packed.get_or_init(|| Packed::new(self));
         let agree: Vec<Lanes> = packed.sizes.iter().map(|&size| agree(size)).collect();
-        let groups = packed.sizes.iter().map(|size| self.levels.iter().filter(|levels| *levels == size).count());
-        let radices: Vec<usize> = groups.chain([self.levels.len()]).take(packed.words.len()).map(|most| most + 1).collect();
+        let groups =
+            packed.sizes.iter().map(|size| self.levels.iter().filter(|levels| *levels == size).count());
+        let radices: Vec<usize> =
+            groups.chain([self.levels.len()]).take(packed.words.len()).map(|most| most + 1).collect();
         let signatures = radices.iter().fold(1usize, |product, &radix| product.saturating_mul(radix));
         let index: HashMap<&[u16], u32> = self.rows().into_iter().zip(0..).collect();
         job.blocks(queries, 64, self.members.len(), |queries, out: &mut [(u32, Lanes)]| {
             let (mut common, mut tally, mut terms) = (Vec::new(), Vec::new(), Vec::new());
             for (query, out) in queries.iter().zip(out.chunks_mut(self.members.len())) {
                 let (bits, cell) = (packed.pack(query, &self.levels), index.get(query));
-                let present = query.iter().zip(&self.levels).filter(|(code, levels)| usize::from(**code) < **levels).count();
+                let present = query
+                    .iter()
+                    .zip(&self.levels)
+                    .filter(|(code, levels)| usize::from(**code) < **levels)
+                    .count();
                 let term = |common: &mut dyn Iterator<Item = u32>| {
                     let (mut sum, mut agreeing) = (Lanes::ZERO, 0);
                     for (&weight, count) in agree.iter().zip(&mut *common) {
@@ -185,18 +218,24 @@ impl Cells {
                 };
                 for ((members, words), out) in self.members.iter().zip(&packed.classes).zip(out) {
                     let size = members.len();
-                    let equal = cell.and_then(|cell| members.binary_search_by_key(cell, |member| member.0).ok());
+                    let equal =
+                        cell.and_then(|cell| members.binary_search_by_key(cell, |member| member.0).ok());
                     count_common(&packed.words, words, &bits, size, &mut common);
                     terms.clear();
                     if signatures <= 4 * size {
                         tally_signatures(&radices, members, equal, &mut common, &mut tally);
                         for (signature, &count) in (0..).zip(&tally).filter(|(_, count)| **count > 0) {
-                            let digit = |rest: &mut u32, &radix: &usize| Some(std::mem::replace(rest, *rest / radix as u32) % radix as u32);
+                            let digit = |rest: &mut u32, &radix: &usize| {
+                                Some(std::mem::replace(rest, *rest / radix as u32) % radix as u32)
+                            };
                             terms.push((f64::from(count), term(&mut radices.iter().scan(signature, digit))));
                         }
                     } else {
                         for at in (0..size).filter(|&at| Some(at) != equal) {
-                            terms.push((f64::from(members[at].1), term(&mut common[at..].iter().step_by(size).copied())));
+                            terms.push((
+                                f64::from(members[at].1),
+                                term(&mut common[at..].iter().step_by(size).copied()),
+                            ));
                         }
                     }
                     *out = (equal.map_or(0, |at| members[at].1), log_sum(terms.iter().copied()));
@@ -208,14 +247,24 @@ impl Cells {
     /// Smooths each class's counts over the whole state space, one variable at a time. `spare` is 1 if
     /// missing values need a level of their own.
     fn on_grid(&self, spare: usize, queries: &[&[u16]], s: [f64; 8], job: &Job) -> Result<Vec<(u32, Lanes)>> {
-        let state = |codes: &[u16]| codes.iter().zip(&self.levels).rev().fold(0, |at, (&code, m)| at * (m + spare) + usize::from(code));
+        let state = |codes: &[u16]| {
+            codes
+                .iter()
+                .zip(&self.levels)
+                .rev()
+                .fold(0, |at, (&code, m)| at * (m + spare) + usize::from(code))
+        };
         let states: Vec<usize> = queries.iter().map(|query| state(query)).collect();
         let mut found = vec![(0, Lanes::ZERO); queries.len() * self.members.len()];
         for (class, members) in self.members.iter().enumerate() {
             let mut counts = vec![0.0; self.levels.iter().map(|levels| levels + spare).product()];
             members.iter().for_each(|&(cell, count)| counts[state(self.row(cell))] = f64::from(count));
             let lane = |at: usize| {
-                let smoothed = if s[..at].contains(&s[at]) { return Ok(Vec::new()) } else { self.smooth(counts.clone(), spare, s[at]) };
+                let smoothed = if s[..at].contains(&s[at]) {
+                    return Ok(Vec::new());
+                } else {
+                    self.smooth(counts.clone(), spare, s[at])
+                };
                 job.check().map(|()| states.iter().map(|&state| log(smoothed[state])).collect())
             };
             let lanes: Vec<Vec<f64>> = (0..s.len()).into_par_iter().map(lane).collect::<Result<_>>()?;
@@ -237,11 +286,19 @@ impl Cells {
             for (own, others) in own.chunks_exact_mut(span).zip(others.chunks_exact_mut(span)) {
                 for at in 0..stride {
                     totals.clear();
-                    totals.extend((0..levels).map(|level| own[at + level * stride] + others[at + level * stride]));
+                    totals.extend(
+                        (0..levels).map(|level| own[at + level * stride] + others[at + level * stride]),
+                    );
                     after.clear();
-                    after.extend(totals.iter().rev().scan(0.0, |sum, total| Some(std::mem::replace(sum, *sum + total))));
+                    after.extend(
+                        totals
+                            .iter()
+                            .rev()
+                            .scan(0.0, |sum, total| Some(std::mem::replace(sum, *sum + total))),
+                    );
                     let missing = at + levels * stride;
-                    let (mut before, unknown) = (0.0, if spare == 1 { own[missing] + others[missing] } else { 0.0 });
+                    let (mut before, unknown) =
+                        (0.0, if spare == 1 { own[missing] + others[missing] } else { 0.0 });
                     for (level, (total, after)) in totals.iter().zip(after.iter().rev()).enumerate() {
                         let place = at + level * stride;
                         others[place] = agree * others[place] + s * (before + after) + unknown;
@@ -260,21 +317,36 @@ impl Cells {
 }
 
 /// For each range of words, then each of `size` cells, the number of bits shared with the query.
-fn count_common(ranges: &[std::ops::Range<usize>], words: &[u64], query: &[u64], size: usize, common: &mut Vec<u32>) {
+fn count_common(
+    ranges: &[std::ops::Range<usize>],
+    words: &[u64],
+    query: &[u64],
+    size: usize,
+    common: &mut Vec<u32>,
+) {
     common.clear();
     common.resize(ranges.len() * size, 0);
     vectorised(|| {
         for (range, common) in ranges.iter().zip(common.chunks_mut(size.max(1))) {
             for word in range.clone().filter(|&word| query[word] != 0) {
                 let bits = query[word];
-                common.iter_mut().zip(&words[word * size..]).for_each(|(count, cell)| *count += (cell & bits).count_ones());
+                common
+                    .iter_mut()
+                    .zip(&words[word * size..])
+                    .for_each(|(count, cell)| *count += (cell & bits).count_ones());
             }
         }
     });
 }
 
 /// How many cases, but for those of the cell `skip`, have each combination of counts.
-fn tally_signatures(radices: &[usize], members: &[(u32, u32)], skip: Option<usize>, common: &mut [u32], tally: &mut Vec<u32>) {
+fn tally_signatures(
+    radices: &[usize],
+    members: &[(u32, u32)],
+    skip: Option<usize>,
+    common: &mut [u32],
+    tally: &mut Vec<u32>,
+) {
     let (keys, rest) = common.split_at_mut(members.len());
     let mut stride = radices[0];
     for (counts, radix) in rest.chunks(members.len()).zip(&radices[1..]) {
@@ -301,14 +373,26 @@ mod tests {
     fn sums_equal_the_definition() {
         let (job, lambdas) = (Job::default(), super::super::smoothing::GRID);
         let mut random = job.random("test", 0);
-        for (levels, spare) in [(vec![2, 2, 2, 2], 0), (vec![2, 3, 4, 2], 1), (vec![3, 3, 1], 1), (vec![2, 5, 3, 4, 6], 0)] {
-            let mut draw = || levels.iter().map(|&m| random.random_range(0..m + spare) as u16).collect::<Vec<u16>>();
+        for (levels, spare) in
+            [(vec![2, 2, 2, 2], 0), (vec![2, 3, 4, 2], 1), (vec![3, 3, 1], 1), (vec![2, 5, 3, 4, 6], 0)]
+        {
+            let mut draw =
+                || levels.iter().map(|&m| random.random_range(0..m + spare) as u16).collect::<Vec<u16>>();
             let rows: std::collections::BTreeSet<Vec<u16>> = (0..90).map(|_| draw()).collect();
-            let members = [2, 3].map(|step| (0..rows.len() as u32).step_by(step).map(|cell| (cell, 1 + cell % 3)).collect());
-            let cells = Cells { levels, codes: rows.into_iter().flatten().collect(), members: members.into(), packed: OnceLock::new() };
+            let members = [2, 3]
+                .map(|step| (0..rows.len() as u32).step_by(step).map(|cell| (cell, 1 + cell % 3)).collect());
+            let cells = Cells {
+                levels,
+                codes: rows.into_iter().flatten().collect(),
+                members: members.into(),
+                packed: OnceLock::new(),
+            };
             let (queries, size) = (cells.rows(), cells.sizes()[0]);
-            for sums in [None, Some(spare)].map(|grid| cells.sums_by(grid, &queries, lambdas, &job).unwrap()) {
-                for ((query, x), (at, lambda)) in queries.iter().enumerate().zip(lambdas.iter().enumerate().cycle()) {
+            for sums in [None, Some(spare)].map(|grid| cells.sums_by(grid, &queries, lambdas, &job).unwrap())
+            {
+                for ((query, x), (at, lambda)) in
+                    queries.iter().enumerate().zip(lambdas.iter().enumerate().cycle())
+                {
                     let s = 2.0 * (1.0 - lambda);
                     let weight = |((&x, &y), &m): ((&u16, &u16), &usize)| match m as f64 {
                         _ if usize::from(x) == m => 1.0,
@@ -316,8 +400,13 @@ mod tests {
                         levels => f64::from(x == y) * (1.0 - s) + s / levels,
                     };
                     let kernel = |y: &[u16]| x.iter().zip(y).zip(&cells.levels).map(weight).product::<f64>();
-                    let sum: f64 = cells.members[0].iter().map(|&(cell, n)| f64::from(n) * kernel(cells.row(cell))).sum();
-                    assert!((lane(sums.density(query, &[0], size, 0.0), at).exp() - sum / size).abs() < 1e-13);
+                    let sum: f64 = cells.members[0]
+                        .iter()
+                        .map(|&(cell, n)| f64::from(n) * kernel(cells.row(cell)))
+                        .sum();
+                    assert!(
+                        (lane(sums.density(query, &[0], size, 0.0), at).exp() - sum / size).abs() < 1e-13
+                    );
                 }
             }
         }

@@ -4,9 +4,10 @@ use super::kernel::{Cells, Sums};
 use super::lanes::{LOG_ZERO, Lanes, exp};
 use crate::base::{Kind, Opt};
 
-pub const LAMBDA: Opt = Opt::new("lambda", Kind::Number(0.5, 1.0), "smoothing, from 1 (observed frequencies) to 0.5 (uniform)")
-    .or(&["auto"])
-    .default("auto");
+pub const LAMBDA: Opt =
+    Opt::new("lambda", Kind::Number(0.5, 1.0), "smoothing, from 1 (observed frequencies) to 0.5 (uniform)")
+        .or(&["auto"])
+        .default("auto");
 
 /// The values that `auto` tries, in order of preference.
 pub const GRID: [f64; 8] = [1.0, 0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.55];
@@ -25,15 +26,25 @@ pub struct LeftOut {
 }
 
 /// Leaves out each training case of `groups` of classes in turn. `sums` are those of the cells themselves.
-pub fn leave_one_out<'a>(cells: &'a Cells, sums: &'a Sums, groups: &'a [Vec<usize>], sizes: &'a [f64]) -> impl Iterator<Item = LeftOut> {
-    let mut occupied: Vec<u32> = groups.iter().flatten().flat_map(|&class| &cells.members[class]).map(|member| member.0).collect();
+pub fn leave_one_out<'a>(
+    cells: &'a Cells,
+    sums: &'a Sums,
+    groups: &'a [Vec<usize>],
+    sizes: &'a [f64],
+) -> impl Iterator<Item = LeftOut> {
+    let mut occupied: Vec<u32> =
+        groups.iter().flatten().flat_map(|&class| &cells.members[class]).map(|member| member.0).collect();
     occupied.sort_unstable();
     occupied.dedup();
     occupied.into_iter().flat_map(move |cell| {
         let cell = cell as usize;
         let density = move |group: usize, removed| sums.density(cell, &groups[group], sizes[group], removed);
         let whole: Vec<Lanes> = (0..groups.len()).map(|group| density(group, 0.0)).collect();
-        let present = groups.iter().map(move |group| sums.equal(cell, group)).enumerate().filter(|&(_, cases)| cases > 0.0);
+        let present = groups
+            .iter()
+            .map(move |group| sums.equal(cell, group))
+            .enumerate()
+            .filter(|&(_, cases)| cases > 0.0);
         present.map(move |(group, cases)| {
             let mut densities = whole.clone();
             densities[group] = density(group, 1.0);

@@ -65,7 +65,8 @@ impl Frame {
     pub fn patterns(&self) -> &Patterns {
         cached(&self.patterns, || {
             let (codes, mut seen) = (self.codes(), IndexSet::<&[u16], FixedState>::default());
-            let of_row = (0..self.data.rows() as u32).map(|row| seen.insert_full(codes.row(row)).0 as u32).collect();
+            let of_row =
+                (0..self.data.rows() as u32).map(|row| seen.insert_full(codes.row(row)).0 as u32).collect();
             Patterns { of_row, count: seen.len() }
         })
     }

@@ -26,7 +26,8 @@ impl Fill {
             Values::Interval(intervals) => [middle(&intervals.lower), middle(&intervals.upper)],
             Values::Categorical(categories) => {
                 let mut counts = vec![0.0; categories.levels.len()];
-                let codes = rows.iter().map(|&row| categories.codes[row as usize]).filter(|&code| code != MISSING);
+                let codes =
+                    rows.iter().map(|&row| categories.codes[row as usize]).filter(|&code| code != MISSING);
                 codes.for_each(|code| counts[code as usize] += 1.0);
                 [argmax(counts) as f64; 2]
             }
@@ -36,7 +37,9 @@ impl Fill {
 
     /// The frame without missing values.
     pub fn apply(&self, frame: &Frame) -> Frame {
-        let replace = |values: &mut [f64], by: f64| values.iter_mut().filter(|value| value.is_nan()).for_each(|v| *v = by);
+        let replace = |values: &mut [f64], by: f64| {
+            values.iter_mut().filter(|value| value.is_nan()).for_each(|v| *v = by)
+        };
         let filled = |(column, &[low, high]): (&Arc<Values>, &[f64; 2])| {
             let mut column = column.clone();
             if column.missing() > 0 {
@@ -47,12 +50,20 @@ impl Fill {
                         replace(&mut intervals.upper, high);
                     }
                     Values::Categorical(categories) => {
-                        categories.codes.iter_mut().filter(|code| **code == MISSING).for_each(|code| *code = low as u32);
+                        categories
+                            .codes
+                            .iter_mut()
+                            .filter(|code| **code == MISSING)
+                            .for_each(|code| *code = low as u32);
                     }
                 }
             }
             column
         };
-        Frame::new(frame.data.clone(), frame.schema.clone(), frame.columns.par_iter().zip(&self.0).map(filled).collect())
+        Frame::new(
+            frame.data.clone(),
+            frame.schema.clone(),
+            frame.columns.par_iter().zip(&self.0).map(filled).collect(),
+        )
     }
 }

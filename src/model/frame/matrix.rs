@@ -46,7 +46,9 @@ impl Term {
         let variable = &schema.variables[self.variable];
         let name = &variable.name;
         match (self.part, &variable.measure) {
-            (Part::Level(level), Measure::Categorical { levels }) => format!("{name}={}", levels[level as usize]),
+            (Part::Level(level), Measure::Categorical { levels }) => {
+                format!("{name}={}", levels[level as usize])
+            }
             (Part::Lower, Measure::Interval { .. }) => format!("lower({name})"),
             (Part::Upper, _) => format!("upper({name})"),
             (Part::Centre, Measure::Interval { .. }) => format!("centre({name})"),
@@ -61,9 +63,10 @@ impl Schema {
         let mut terms = Vec::new();
         for (variable, measure) in self.variables.iter().map(|variable| &variable.measure).enumerate() {
             let (unit, parts) = match (measure, coding) {
-                (Measure::Categorical { levels }, _) => {
-                    (1.0, (u32::from(coding != Coding::AllLevels)..levels.len() as u32).map(Part::Level).collect())
-                }
+                (Measure::Categorical { levels }, _) => (
+                    1.0,
+                    (u32::from(coding != Coding::AllLevels)..levels.len() as u32).map(Part::Level).collect(),
+                ),
                 (&Measure::Numeric { unit } | &Measure::Interval { unit, .. }, Coding::CentresAndRanges) => {
                     (unit, vec![Part::Centre, Part::Range])
                 }
@@ -93,7 +96,8 @@ impl Matrix {
     /// The rows minus `origin`, each as a column.
     pub fn gather(&self, rows: &[u32], origin: &[f64]) -> DMatrix<f64> {
         let mut cells = Vec::with_capacity(rows.len() * origin.len());
-        rows.iter().for_each(|&row| cells.extend(self.row(row).iter().zip(origin).map(|(x, origin)| x - origin)));
+        rows.iter()
+            .for_each(|&row| cells.extend(self.row(row).iter().zip(origin).map(|(x, origin)| x - origin)));
         DMatrix::from_vec(origin.len(), rows.len(), cells)
     }
 }
@@ -117,7 +121,9 @@ impl Frame {
     fn write<'a>(&self, term: &Term, start: usize, cells: impl Iterator<Item = &'a mut f64>) {
         let column = &self.columns[term.variable];
         if let (Some(categories), Part::Level(level)) = (column.categories(), term.part) {
-            return cells.zip(&categories.codes[start..]).for_each(|(cell, &code)| *cell = f64::from(code == level));
+            return cells
+                .zip(&categories.codes[start..])
+                .for_each(|(cell, &code)| *cell = f64::from(code == level));
         }
         let Some((lower, upper)) = column.bounds() else { return };
         for (cell, (lower, upper)) in cells.zip(lower[start..].iter().zip(&upper[start..])) {

@@ -11,7 +11,7 @@ pub use codes::{Codes, Patterns};
 pub use fill::Fill;
 pub use matrix::{Coding, Matrix, Term};
 use rayon::prelude::*;
-pub use schema::{Measure, Schema};
+pub use schema::{Measure, Schema, is_discrete};
 
 use crate::data::{Dataset, Values};
 

@@ -19,10 +19,17 @@ const MOST_NUMERIC_LEVELS: usize = 12;
 #[serde(rename_all = "lowercase")]
 pub enum Measure {
     /// `unit` is a power of two that keeps squares of extreme values finite.
-    Numeric { unit: f64 },
+    Numeric {
+        unit: f64,
+    },
     /// `least_range` stands for a range of zero where its logarithm is needed.
-    Interval { unit: f64, least_range: f64 },
-    Categorical { levels: Arc<Vec<String>> },
+    Interval {
+        unit: f64,
+        least_range: f64,
+    },
+    Categorical {
+        levels: Arc<Vec<String>>,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -59,14 +66,23 @@ impl Variable {
                 bail!("`{name}` holds categories, and {model} needs intervals or numbers"; "`drop` it, or choose with vars=[..]")
             }
             Values::Categorical(Categories { levels, .. }) => {
-                limits::LEVELS.check(levels.len() as f64).map_err(|error| error.within(format!("`{name}`")).help("`drop` it"))?;
+                limits::LEVELS
+                    .check(levels.len() as f64)
+                    .map_err(|error| error.within(format!("`{name}`")).help("`drop` it"))?;
                 Measure::Categorical { levels: levels.clone() }
             }
             Values::Numeric(numbers) => Measure::Numeric { unit: unit(numbers) },
             Values::Interval(intervals) => {
                 let unit = safe_unit(largest(&intervals.lower).max(largest(&intervals.upper)));
-                let ranges = intervals.lower.iter().zip(&intervals.upper).map(|(lower, upper)| upper * unit - lower * unit);
-                Measure::Interval { unit, least_range: ranges.filter(|&r| r > 0.0).reduce(f64::min).map_or(1.0, |r| r / 2.0) }
+                let ranges = intervals
+                    .lower
+                    .iter()
+                    .zip(&intervals.upper)
+                    .map(|(lower, upper)| upper * unit - lower * unit);
+                Measure::Interval {
+                    unit,
+                    least_range: ranges.filter(|&r| r > 0.0).reduce(f64::min).map_or(1.0, |r| r / 2.0),
+                }
             }
         };
         Ok((Self { name: name.clone(), measure }, values))
@@ -79,7 +95,9 @@ impl Variable {
             return match (&*column.values, &self.measure) {
                 (Values::Categorical(text), _) => match text.numbers() {
                     Ok(numbers) => Ok(Arc::new(Values::Numeric(numbers))),
-                    Err(level) => bail!("`{name}` holds text such as \"{level}\", but the model has it as numbers"; "correct the column"),
+                    Err(level) => {
+                        bail!("`{name}` holds text such as \"{level}\", but the model has it as numbers"; "correct the column")
+                    }
                 },
                 (Values::Interval(_), Measure::Numeric { .. }) => {
                     bail!("`{name}` holds intervals, but the model has it as numbers"; "derive {name} = centre({name})")
@@ -88,9 +106,12 @@ impl Variable {
             };
         };
         let column = column.as_categorical()?;
-        let Some(own) = column.values.categories().filter(|own| own.levels != *levels) else { return Ok(column.values) };
+        let Some(own) = column.values.categories().filter(|own| own.levels != *levels) else {
+            return Ok(column.values);
+        };
         let (positions, counts) = (own.positions_in(levels), own.counts());
-        let unseen: Vec<usize> = (0..counts.len()).filter(|&level| positions[level] == MISSING && counts[level] > 0).collect();
+        let unseen: Vec<usize> =
+            (0..counts.len()).filter(|&level| positions[level] == MISSING && counts[level] > 0).collect();
         if !unseen.is_empty() {
             let cells = count(unseen.iter().map(|&level| counts[level]).sum(), "cell");
             let unseen: Vec<&String> = unseen.iter().map(|&level| &own.levels[level]).collect();
@@ -99,12 +120,27 @@ impl Variable {
                 list(&unseen)
             )));
         }
-        Ok(Arc::new(Values::Categorical(Categories { codes: own.spread(&positions, MISSING), levels: levels.clone() })))
+        Ok(Arc::new(Values::Categorical(Categories {
+            codes: own.spread(&positions, MISSING),
+            levels: levels.clone(),
+        })))
     }
 }
 
 fn largest(numbers: &[f64]) -> f64 {
-    numbers.iter().map(|number| if number.is_nan() { 0 } else { number.abs().to_bits() }).max().map_or(0.0, f64::from_bits)
+    numbers
+        .iter()
+        .map(|number| if number.is_nan() { 0 } else { number.abs().to_bits() })
+        .max()
+        .map_or(0.0, f64::from_bits)
+}
+
+/// Whether the categorical models take a column as it is.
+pub fn is_discrete(values: &Values) -> bool {
+    match values {
+        Values::Numeric(numbers) => few_whole_numbers(numbers).is_some(),
+        other => other.categories().is_some(),
+    }
 }
 
 fn few_whole_numbers(numbers: &[f64]) -> Option<Categories> {
@@ -126,13 +162,21 @@ impl Frame {
 
     /// The frame of other data, matched to a schema by name.
     pub fn matching(schema: &Arc<Schema>, data: Arc<Dataset>, said: &mut Vec<Remark>) -> Result<Self> {
-        let by_name: foldhash::HashMap<&str, &Column> = data.columns.iter().map(|column| (&*column.name, column)).collect();
+        let by_name: foldhash::HashMap<&str, &Column> =
+            data.columns.iter().map(|column| (&*column.name, column)).collect();
         let mut matched = |variable: &Variable| {
-            let column = by_name.get(&*variable.name).copied().map_or_else(|| data.column(&variable.name), Ok).map_err(|_| {
-                let names: Vec<&str> = data.columns.iter().map(|column| &*column.name).collect();
-                Error::new(format!("{} has no column `{}`, which the model needs", data.name, variable.name))
+            let column = by_name
+                .get(&*variable.name)
+                .copied()
+                .map_or_else(|| data.column(&variable.name), Ok)
+                .map_err(|_| {
+                    let names: Vec<&str> = data.columns.iter().map(|column| &*column.name).collect();
+                    Error::new(format!(
+                        "{} has no column `{}`, which the model needs",
+                        data.name, variable.name
+                    ))
                     .help(format!("columns are matched by name; it has {}", list(&names)))
-            })?;
+                })?;
             variable.matched(column, said)
         };
         let columns = schema.variables.iter().map(&mut matched).collect::<Result<_>>()?;

@@ -16,19 +16,33 @@ use crate::base::text::{count, list, rounded};
 use crate::base::{Job, Kind, Opt, Options, Remark, Result, bail, ensure};
 
 const OPTIONS: &[Opt] = &[
-    Opt::new("shrink", Kind::Number(0.0, 1.0), "shrinkage of the covariance toward a diagonal; auto is Ledoit-Wolf")
-        .or(&["auto"])
-        .default("0"),
+    Opt::new(
+        "shrink",
+        Kind::Number(0.0, 1.0),
+        "shrinkage of the covariance toward a diagonal; auto is Ledoit-Wolf",
+    )
+    .or(&["auto"])
+    .default("0"),
     Opt::flag("robust", false, "estimate by the minimum covariance determinant"),
-    Opt::choice("intervals", &["bounds", "logrange"], "model an interval's bounds, or its centre and log range"),
+    Opt::choice(
+        "intervals",
+        &["bounds", "logrange"],
+        "model an interval's bounds, or its centre and log range",
+    ),
 ];
 
-const fn family(name: &'static str, summary: &'static str, learner: fn(&Options) -> Result<Arc<dyn Learner>>) -> Family {
+const fn family(
+    name: &'static str,
+    summary: &'static str,
+    learner: fn(&Options) -> Result<Arc<dyn Learner>>,
+) -> Family {
     Family { fills: true, own_distances: true, ..Family::new::<Gaussian>(name, summary, OPTIONS, learner) }
 }
 
-pub const LDA: Family = family("lda", "Linear discriminant analysis", |options| Ok(Arc::new(Settings::new(false, options))));
-pub const QDA: Family = family("qda", "Quadratic discriminant analysis", |options| Ok(Arc::new(Settings::new(true, options))));
+pub const LDA: Family =
+    family("lda", "Linear discriminant analysis", |options| Ok(Arc::new(Settings::new(false, options))));
+pub const QDA: Family =
+    family("qda", "Quadratic discriminant analysis", |options| Ok(Arc::new(Settings::new(true, options))));
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Settings {
@@ -65,7 +79,8 @@ impl Settings {
         let covariance = moments.covariance();
         let target = shrinkage::Target::new(&moments, &covariance);
         let amount = |covariance: &DMatrix<f64>, class: Option<usize>| {
-            self.shrink.unwrap_or_else(|| target.ledoit_wolf(covariance, &moments, sample, self.coding, class))
+            self.shrink
+                .unwrap_or_else(|| target.ledoit_wolf(covariance, &moments, sample, self.coding, class))
         };
         let mut shrinkage = vec![amount(&covariance, None)];
         let pooled = Whitening::of(&target.shrunk(&covariance, shrinkage[0]), 0..covariance.nrows());
@@ -76,12 +91,21 @@ impl Settings {
             for (class, (scatter, &cases)) in moments.scatters.iter().zip(&moments.counts).enumerate() {
                 let covariance = (cases > 0.0).then(|| scatter / (cases - 1.0).max(1.0));
                 shrinkage.push(covariance.as_ref().map_or(0.0, |covariance| amount(covariance, Some(class))));
-                let own = covariance.map(|c| Whitening::of(&target.shrunk(&c, shrinkage[class]), pooled.kept.iter().copied()));
-                if let Some(&term) = own.as_ref().and_then(|own| pooled.kept.iter().find(|term| !own.kept.contains(term))) {
+                let own = covariance.map(|c| {
+                    Whitening::of(&target.shrunk(&c, shrinkage[class]), pooled.kept.iter().copied())
+                });
+                if let Some(&term) =
+                    own.as_ref().and_then(|own| pooled.kept.iter().find(|term| !own.kept.contains(term)))
+                {
                     let schema = &sample.frame.schema;
                     let why = match cases as usize {
-                        cases if cases <= pooled.kept.len() => format!("{} for {}", count(cases, "case"), count(pooled.kept.len(), "term")),
-                        _ => format!("`{}` constant or collinear in it", schema.terms(self.coding)[term].name(schema)),
+                        cases if cases <= pooled.kept.len() => {
+                            format!("{} for {}", count(cases, "case"), count(pooled.kept.len(), "term"))
+                        }
+                        _ => format!(
+                            "`{}` constant or collinear in it",
+                            schema.terms(self.coding)[term].name(schema)
+                        ),
                     };
                     bail!("the class {} has a singular covariance, with {why}", sample.classes[class]; "use shrink=auto, or fit lda");
                 }
@@ -116,7 +140,8 @@ impl Learner for Settings {
 impl Gaussian {
     /// Squared Mahalanobis distances from each class.
     fn squared_distances(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let (matrix, origin, means) = (frame.matrix(self.settings.coding), self.moments.grand_mean(), self.moments.centred_means());
+        let (matrix, origin, means) =
+            (frame.matrix(self.settings.coding), self.moments.grand_mean(), self.moments.centred_means());
         let own = |class: usize| self.classes.get(class).and_then(Option::as_ref);
         let centre = |class: usize| (class, &own(class).unwrap_or(&self.pooled).map * means.column(class));
         let centres: Vec<_> = self.moments.present().map(centre).collect();
@@ -138,28 +163,54 @@ impl Gaussian {
         let (matrix, origin) = (frame.matrix(self.settings.coding), self.moments.grand_mean());
         let centres = &self.pooled.map * self.moments.centred_means();
         let weights = centres.transpose() * &self.pooled.map;
-        let constant = |(centre, &count): (nalgebra::DVectorView<f64>, &f64)| if count > 0.0 { -centre.norm_squared() / 2.0 } else { f64::NEG_INFINITY };
+        let constant = |(centre, &count): (nalgebra::DVectorView<f64>, &f64)| {
+            if count > 0.0 { -centre.norm_squared() / 2.0 } else { f64::NEG_INFINITY }
+        };
         let constants: Vec<f64> = centres.column_iter().zip(&self.moments.counts).map(constant).collect();
         job.blocks(rows, 256, constants.len(), |rows, out| {
             let products = &weights * matrix.gather(rows, origin.as_slice());
-            out.iter_mut().zip(products.iter().zip(constants.iter().cycle())).for_each(|(out, (product, constant))| *out = product + constant);
+            out.iter_mut()
+                .zip(products.iter().zip(constants.iter().cycle()))
+                .for_each(|(out, (product, constant))| *out = product + constant);
         })
     }
 
     fn set_aside(&self, names: &Names) -> Vec<Remark> {
-        let (terms, covariance, between) = (names.schema.terms(self.settings.coding), self.moments.covariance(), self.moments.between_factor());
+        let (terms, covariance, between) = (
+            names.schema.terms(self.settings.coding),
+            self.moments.covariance(),
+            self.moments.between_factor(),
+        );
         let mut reasons: [Vec<String>; 3] = Default::default();
         for term in (0..terms.len()).filter(|term| self.pooled.kept.binary_search(term).is_err()) {
-            let reason = if covariance[(term, term)] > 0.0 { 1 } else { 2 * usize::from(between.row(term).amax() > 0.0) };
+            let reason = if covariance[(term, term)] > 0.0 {
+                1
+            } else {
+                2 * usize::from(between.row(term).amax() > 0.0)
+            };
             reasons[reason].push(terms[term].name(names.schema));
         }
-        let few_cases = if self.pooled.kept.len() as f64 >= self.moments.freedom() { " There are too few cases for all terms; shrink=auto uses them all." } else { "" };
+        let few_cases = if self.pooled.kept.len() as f64 >= self.moments.freedom() {
+            " There are too few cases for all terms; shrink=auto uses them all."
+        } else {
+            ""
+        };
         let said = [
             Remark::Note(format!("Set aside as constant: {}.", list(&reasons[0]))),
-            Remark::Warning(format!("Set aside as collinear with earlier predictors: {}.{few_cases}", list(&reasons[1]))),
-            Remark::Warning(format!("Set aside as constant within each class, though the classes differ in them: {}. shrink=auto uses them.", list(&reasons[2]))),
+            Remark::Warning(format!(
+                "Set aside as collinear with earlier predictors: {}.{few_cases}",
+                list(&reasons[1])
+            )),
+            Remark::Warning(format!(
+                "Set aside as constant within each class, though the classes differ in them: {}. shrink=auto uses them.",
+                list(&reasons[2])
+            )),
         ];
-        said.into_iter().zip(reasons).filter(|(_, terms)| !terms.is_empty()).map(|(remark, _)| remark).collect()
+        said.into_iter()
+            .zip(reasons)
+            .filter(|(_, terms)| !terms.is_empty())
+            .map(|(remark, _)| remark)
+            .collect()
     }
 }
 
@@ -169,8 +220,11 @@ impl Fitted for Gaussian {
             return self.linear_scores(frame, rows, job);
         }
         let mut scores = self.squared_distances(frame, rows, job)?;
-        let logs: Vec<f64> = self.classes.iter().map(|own| own.as_ref().map_or(0.0, |own| own.log_determinant)).collect();
-        finish_distances(&mut scores, &self.moments.counts, f64::NEG_INFINITY, |class, squared| -(squared + logs[class]) / 2.0);
+        let logs: Vec<f64> =
+            self.classes.iter().map(|own| own.as_ref().map_or(0.0, |own| own.log_determinant)).collect();
+        finish_distances(&mut scores, &self.moments.counts, f64::NEG_INFINITY, |class, squared| {
+            -(squared + logs[class]) / 2.0
+        });
         Ok(scores)
     }
 
@@ -186,9 +240,16 @@ impl Fitted for Gaussian {
         let mut note = |applies: bool, text: String| said.extend(applies.then_some(Remark::Note(text)));
         let amounts: Vec<String> = self.shrinkage.iter().map(|&amount| rounded(amount)).collect();
         note(self.settings.shrink.is_none(), format!("Ledoit-Wolf shrinkage: {}.", list(&amounts)));
-        note(self.settings.robust, format!("The robust estimate leaves out {}.", count(self.outliers, "outlying case")));
-        note(terms.iter().any(|term| term.is_indicator()), "Categories enter as indicators of each level but the first.".into());
-        let has_intervals = names.schema.number_names().len() > names.schema.variables.iter().filter(|v| v.levels().is_none()).count();
+        note(
+            self.settings.robust,
+            format!("The robust estimate leaves out {}.", count(self.outliers, "outlying case")),
+        );
+        note(
+            terms.iter().any(|term| term.is_indicator()),
+            "Categories enter as indicators of each level but the first.".into(),
+        );
+        let has_intervals = names.schema.number_names().len()
+            > names.schema.variables.iter().filter(|v| v.levels().is_none()).count();
         let form = match self.settings.coding {
             Coding::LogRange => "centre and log range; a range of zero counts as half the least other range",
             _ => "two bounds",
@@ -204,6 +265,11 @@ impl Fitted for Gaussian {
     fn plane(&self) -> Option<Plane> {
         let (values, weights) = canonical::directions(self);
         let shares = values.iter().map(|value| value / values.iter().sum::<f64>()).collect();
-        Some(Plane { coding: self.settings.coding, weights, origin: self.moments.grand_mean().as_slice().into(), shares })
+        Some(Plane {
+            coding: self.settings.coding,
+            weights,
+            origin: self.moments.grand_mean().as_slice().into(),
+            shares,
+        })
     }
 }

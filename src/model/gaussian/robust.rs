@@ -19,24 +19,39 @@ const START_CASES: usize = 1500;
 
 /// The rows that are not outlying, and for each scatter matrix the factor that makes up for the cut
 /// tails. Outliers are sought in each class, or in the residuals from the class medians pooled.
-pub fn regular_cases(sample: &Sample, coding: Coding, by_class: bool, job: &Job) -> Result<(Vec<u32>, Vec<f64>)> {
+pub fn regular_cases(
+    sample: &Sample,
+    coding: Coding,
+    by_class: bool,
+    job: &Job,
+) -> Result<(Vec<u32>, Vec<f64>)> {
     let (matrix, terms) = (sample.frame.matrix(coding), sample.frame.schema.terms(coding));
     let measured: Vec<usize> = (0..terms.len()).filter(|&term| !terms[term].is_indicator()).collect();
     let mut classes = vec![Vec::new(); sample.classes.len()];
     sample.rows.iter().for_each(|&row| classes[sample.label(row)].push(row));
-    let middle = |rows: &[u32], term: usize| median(&mut rows.iter().map(|&row| matrix.row(row)[term]).collect::<Vec<_>>());
-    let medians: Vec<Vec<f64>> = classes.par_iter().map(|rows| measured.iter().map(|&term| middle(rows, term)).collect()).collect();
+    let middle = |rows: &[u32], term: usize| {
+        median(&mut rows.iter().map(|&row| matrix.row(row)[term]).collect::<Vec<_>>())
+    };
+    let medians: Vec<Vec<f64>> =
+        classes.par_iter().map(|rows| measured.iter().map(|&term| middle(rows, term)).collect()).collect();
     let sets = if by_class { classes.clone() } else { vec![sample.rows.to_vec()] };
     let search = |rows: &Vec<u32>| {
-        let residual = |term: usize, at: usize| matrix.row(rows[at])[measured[term]] - medians[sample.label(rows[at])][term];
+        let residual = |term: usize, at: usize| {
+            matrix.row(rows[at])[measured[term]] - medians[sample.label(rows[at])][term]
+        };
         let (regular, correction) = regular(DMatrix::from_fn(measured.len(), rows.len(), residual), job)?;
         Ok((regular.into_iter().map(|at| rows[at]).collect::<Vec<u32>>(), correction))
     };
-    let (kept, corrections): (Vec<_>, _) = sets.par_iter().map(search).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+    let (kept, corrections): (Vec<_>, _) =
+        sets.par_iter().map(search).collect::<Result<Vec<_>>>()?.into_iter().unzip();
     let mut kept = kept.concat();
     kept.sort_unstable();
     // A small class may lie wholly outside the pooled ellipsoid; it still needs a mean.
-    let lost: Vec<u32> = classes.into_iter().filter(|rows| rows.iter().all(|row| kept.binary_search(row).is_err())).flatten().collect();
+    let lost: Vec<u32> = classes
+        .into_iter()
+        .filter(|rows| rows.iter().all(|row| kept.binary_search(row).is_err()))
+        .flatten()
+        .collect();
     kept.extend(lost);
     kept.sort_unstable();
     Ok((kept, corrections))
@@ -53,29 +68,48 @@ fn regular(cases: DMatrix<f64>, job: &Job) -> Result<(Vec<usize>, f64)> {
     let count = cases.ncols();
     let scales: Vec<(f64, f64)> = cases.row_iter().map(|term| robust_scale(term.iter().copied())).collect();
     let varying: Vec<usize> = (0..scales.len()).filter(|&term| scales[term].1 > 0.0).collect();
-    let standard = |term: usize, case: usize| ((cases[(varying[term], case)] - scales[varying[term]].0) / scales[varying[term]].1).clamp(-1e8, 1e8);
+    let standard = |term: usize, case: usize| {
+        ((cases[(varying[term], case)] - scales[varying[term]].0) / scales[varying[term]].1).clamp(-1e8, 1e8)
+    };
     let z = DMatrix::from_fn(varying.len(), count, standard);
     drop(cases);
     let everything = Ok(((0..count).collect(), 1.0));
     if z.is_empty() || count < z.nrows() + 3 {
         return everything;
     }
-    let few = z.select_columns(&(0..count).step_by(count.div_ceil(START_CASES.max(10 * z.nrows()))).collect::<Vec<_>>());
-    let refined = starts(&few).into_par_iter().map(|scatter| Ellipsoid::from_start(&few, scatter).concentrated(&few, job));
+    let few = z.select_columns(
+        &(0..count).step_by(count.div_ceil(START_CASES.max(10 * z.nrows()))).collect::<Vec<_>>(),
+    );
+    let refined = starts(&few)
+        .into_par_iter()
+        .map(|scatter| Ellipsoid::from_start(&few, scatter).concentrated(&few, job));
     let refined: Vec<Ellipsoid> = refined.collect::<Result<_>>()?;
-    let best = refined.into_iter().min_by(|a, b| b.map.nrows().cmp(&a.map.nrows()).then(a.log_volume.total_cmp(&b.log_volume)));
+    let best = refined
+        .into_iter()
+        .min_by(|a, b| b.map.nrows().cmp(&a.map.nrows()).then(a.log_volume.total_cmp(&b.log_volume)));
     let Some(best) = best else { return everything };
-    let best = if few.ncols() < count { Ellipsoid { log_volume: f64::INFINITY, ..best }.concentrated(&z, job)? } else { best };
+    let best = if few.ncols() < count {
+        Ellipsoid { log_volume: f64::INFINITY, ..best }.concentrated(&z, job)?
+    } else {
+        best
+    };
     let (distances, terms) = (best.squared_distances(&z), best.map.nrows() as f64);
-    let (Ok(chi), Ok(wider)) = (ChiSquared::new(terms), ChiSquared::new(terms + 2.0)) else { return everything };
+    let (Ok(chi), Ok(wider)) = (ChiSquared::new(terms), ChiSquared::new(terms + 2.0)) else {
+        return everything;
+    };
     let limit = chi.inverse_cdf(CUTOFF) * median(&mut distances.clone()) / chi.inverse_cdf(0.5);
     let core = nearest(&distances, subset_size(&z));
     let limit = core.iter().map(|&case| distances[case]).fold(limit, f64::max);
-    Ok(((0..count).filter(|&case| distances[case] <= limit).collect(), CUTOFF / wider.cdf(chi.inverse_cdf(CUTOFF))))
+    Ok((
+        (0..count).filter(|&case| distances[case] <= limit).collect(),
+        CUTOFF / wider.cdf(chi.inverse_cdf(CUTOFF)),
+    ))
 }
 
 fn subset_size(z: &DMatrix<f64>) -> usize {
-    ((SUBSET_SHARE * z.ncols() as f64).ceil() as usize).max((z.ncols() + z.nrows()).div_ceil(2)).min(z.ncols())
+    ((SUBSET_SHARE * z.ncols() as f64).ceil() as usize)
+        .max((z.ncols() + z.nrows()).div_ceil(2))
+        .min(z.ncols())
 }
 
 /// The positions of the `count` least distances, ascending.
@@ -101,12 +135,17 @@ fn starts(z: &DMatrix<f64>) -> Vec<DMatrix<f64>> {
     for mut term in ranks.row_iter_mut() {
         let mut sorted: Vec<f64> = term.iter().copied().collect();
         sorted.sort_by(f64::total_cmp);
-        term.apply(|x| *x = (sorted.partition_point(|y| y < x) + sorted.partition_point(|y| y <= x)) as f64 / (2 * count) as f64);
+        term.apply(|x| {
+            *x = (sorted.partition_point(|y| y < x) + sorted.partition_point(|y| y <= x)) as f64
+                / (2 * count) as f64
+        });
     }
     let norms: Vec<f64> = z.column_iter().map(|case| case.norm()).collect();
     let signs = DMatrix::from_fn(z.nrows(), count, |term, case| z[(term, case)] / norms[case].max(1e-12));
     let inner = z.select_columns(&nearest(&norms, count.div_ceil(2)));
-    [z.map(f64::tanh), ranks.map(normal_quantile), ranks, signs, inner].map(|cases| mean_and_covariance(cases).1).into()
+    [z.map(f64::tanh), ranks.map(normal_quantile), ranks, signs, inner]
+        .map(|cases| mean_and_covariance(cases).1)
+        .into()
 }
 
 struct Ellipsoid {
@@ -119,9 +158,16 @@ impl Ellipsoid {
     /// Keeps a start's axes, and takes robust centres and scales along them.
     fn from_start(z: &DMatrix<f64>, scatter: DMatrix<f64>) -> Self {
         let axes = eigen(scatter).1;
-        let along: Vec<(f64, f64)> = (axes.transpose() * z).row_iter().map(|axis| robust_scale(axis.iter().copied())).collect();
-        let map = DMatrix::from_fn(along.len(), along.len(), |axis, term| axes[(term, axis)] / along[axis].1.max(1e-6));
-        Self { centre: &axes * DVector::from_iterator(along.len(), along.iter().map(|axis| axis.0)), map, log_volume: f64::INFINITY }
+        let along: Vec<(f64, f64)> =
+            (axes.transpose() * z).row_iter().map(|axis| robust_scale(axis.iter().copied())).collect();
+        let map = DMatrix::from_fn(along.len(), along.len(), |axis, term| {
+            axes[(term, axis)] / along[axis].1.max(1e-6)
+        });
+        Self {
+            centre: &axes * DVector::from_iterator(along.len(), along.iter().map(|axis| axis.0)),
+            map,
+            log_volume: f64::INFINITY,
+        }
     }
 
     fn squared_distances(&self, z: &DMatrix<f64>) -> Vec<f64> {
@@ -138,7 +184,8 @@ impl Ellipsoid {
     fn concentrated(mut self, z: &DMatrix<f64>, job: &Job) -> Result<Self> {
         for _ in 0..100 {
             job.check()?;
-            let (centre, covariance) = mean_and_covariance(z.select_columns(&nearest(&self.squared_distances(z), subset_size(z))));
+            let (centre, covariance) =
+                mean_and_covariance(z.select_columns(&nearest(&self.squared_distances(z), subset_size(z))));
             let Whitening { map, log_determinant, .. } = Whitening::of(&covariance, 0..z.nrows());
             let gain = self.log_volume - log_determinant;
             if map.is_empty() || (gain.is_finite() && (map.nrows() < self.map.nrows() || gain <= 0.0)) {

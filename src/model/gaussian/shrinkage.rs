@@ -16,7 +16,9 @@ pub struct Target(Vec<f64>);
 impl Target {
     pub fn new(moments: &Moments, pooled: &DMatrix<f64>) -> Self {
         let between = moments.between_factor();
-        let variance = |term: usize| if pooled[(term, term)] > 0.0 { pooled[(term, term)] } else { between.row(term).norm_squared() };
+        let variance = |term: usize| {
+            if pooled[(term, term)] > 0.0 { pooled[(term, term)] } else { between.row(term).norm_squared() }
+        };
         Self((0..pooled.nrows()).map(variance).collect())
     }
 
@@ -37,18 +39,30 @@ impl Target {
     }
 
     /// Ledoit and Wolf's (2004) amount for the standardised residuals of one class, or of all.
-    pub fn ledoit_wolf(&self, covariance: &DMatrix<f64>, moments: &Moments, sample: &Sample, coding: Coding, class: Option<usize>) -> f64 {
+    pub fn ledoit_wolf(
+        &self,
+        covariance: &DMatrix<f64>,
+        moments: &Moments,
+        sample: &Sample,
+        coding: Coding,
+        class: Option<usize>,
+    ) -> f64 {
         let matrix = sample.frame.matrix(coding);
-        let (cases, freedom) = class.map_or((moments.cases(), moments.freedom()), |k| (moments.counts[k], moments.counts[k] - 1.0));
+        let (cases, freedom) = class
+            .map_or((moments.cases(), moments.freedom()), |k| (moments.counts[k], moments.counts[k] - 1.0));
         let squared_norm = |&row: &u32| {
             let (case, mean) = (matrix.row(row), moments.means.column(sample.label(row)));
             self.varying().map(|(term, variance)| (case[term] - mean[term]).powi(2) / variance).sum::<f64>()
         };
         let rows = sample.rows.iter().filter(|&&row| class.is_none_or(|class| sample.label(row) == class));
         let fourth: f64 = rows.map(|row| squared_norm(row).powi(2)).sum();
-        let standardised = |(i, a): (usize, f64), (j, b): (usize, f64)| covariance[(i, j)] / a.sqrt() / b.sqrt() * freedom / cases;
-        let squares: f64 = self.varying().flat_map(|i| self.varying().map(move |j| standardised(i, j).powi(2))).sum();
-        let (trace, terms) = (self.varying().map(|i| standardised(i, i)).sum::<f64>(), self.varying().count() as f64);
+        let standardised = |(i, a): (usize, f64), (j, b): (usize, f64)| {
+            covariance[(i, j)] / a.sqrt() / b.sqrt() * freedom / cases
+        };
+        let squares: f64 =
+            self.varying().flat_map(|i| self.varying().map(move |j| standardised(i, j).powi(2))).sum();
+        let (trace, terms) =
+            (self.varying().map(|i| standardised(i, i)).sum::<f64>(), self.varying().count() as f64);
         let (spread, noise) = (squares - trace * trace / terms, (fourth / cases - squares) / cases);
         let amount = if spread > 1e-12 { (noise / spread).clamp(0.0, 1.0) } else { 1.0 };
         amount.max(if freedom < terms { LEAST_WHEN_SINGULAR } else { 1e-6 })

@@ -37,16 +37,25 @@ pub struct Ifda {
 
 impl Ifda {
     pub fn truncated(&self, dims: Option<usize>) -> Self {
-        Self { directions: self.directions.iter().take(dims.unwrap_or(usize::MAX)).cloned().collect(), ..self.clone() }
+        Self {
+            directions: self.directions.iter().take(dims.unwrap_or(usize::MAX)).cloned().collect(),
+            ..self.clone()
+        }
     }
 
     fn weights(&self) -> DMatrix<f64> {
-        DMatrix::from_fn(self.directions.len(), self.sd.len(), |direction, variable| self.directions[direction].weights[variable])
+        DMatrix::from_fn(self.directions.len(), self.sd.len(), |direction, variable| {
+            self.directions[direction].weights[variable]
+        })
     }
 
     /// Squared Mallows distances from the class means: along the directions, or else after whitening.
     fn squared_distances(&self, projected: bool, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let maps = if projected { [self.weights(), self.weights().abs()] } else { [0; 2].map(|_| self.whitening.map.clone()) };
+        let maps = if projected {
+            [self.weights(), self.weights().abs()]
+        } else {
+            [0; 2].map(|_| self.whitening.map.clone())
+        };
         let (matrix, size) = (frame.matrix(CODING), self.sd.len());
         let centres = [0, 1].map(|side| &maps[side] * self.means.rows(side * size, size));
         job.blocks(rows, 256, self.counts.len(), |rows, out| {
@@ -63,9 +72,12 @@ impl Ifda {
 
 impl Fitted for Ifda {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let tau = self.directions.iter().map(|direction| direction.within).sum::<f64>() / self.directions.len() as f64;
+        let tau = self.directions.iter().map(|direction| direction.within).sum::<f64>()
+            / self.directions.len() as f64;
         let mut scores = self.squared_distances(true, frame, rows, job)?;
-        finish_distances(&mut scores, &self.counts, f64::NEG_INFINITY, |_, squared| -squared / (2.0 * tau.max(1e-300)));
+        finish_distances(&mut scores, &self.counts, f64::NEG_INFINITY, |_, squared| {
+            -squared / (2.0 * tau.max(1e-300))
+        });
         Ok(scores)
     }
 
@@ -86,34 +98,56 @@ impl Fitted for Ifda {
             true => "each the certified global optimum".into(),
             false => format!("found by search: past {MOST_CERTIFIED} intervals the optimum is not certified"),
         };
-        let (directions, chosen) = (count(self.directions.len(), "direction"), if self.settings.auto_dims { INNER } else { "" });
-        let mut said = vec![Remark::Note(format!("delta = {}{how}; {directions}{chosen}, {proof}.", rounded(self.delta)))];
+        let (directions, chosen) =
+            (count(self.directions.len(), "direction"), if self.settings.auto_dims { INNER } else { "" });
+        let mut said = vec![Remark::Note(format!(
+            "delta = {}{how}; {directions}{chosen}, {proof}.",
+            rounded(self.delta)
+        ))];
         let variables = names.schema.names().into_iter().enumerate();
-        let aside: Vec<&str> = variables.filter(|(at, _)| self.whitening.kept.binary_search(at).is_err()).map(|v| v.1).collect();
+        let aside: Vec<&str> =
+            variables.filter(|(at, _)| self.whitening.kept.binary_search(at).is_err()).map(|v| v.1).collect();
         if !aside.is_empty() {
-            said.push(Remark::Warning(format!("Set aside as constant within the classes, or collinear: {}.", list(&aside))));
+            said.push(Remark::Warning(format!(
+                "Set aside as constant within the classes, or collinear: {}.",
+                list(&aside)
+            )));
         }
         said
     }
 
     fn report(&self, names: &Names) -> Report {
-        let direction = |(Direction { ratio, between: [centres, ranges], .. }, number): (&Direction, usize)| {
-            row![number, *ratio, self.certified, centres / (centres + ranges), ranges / (centres + ranges)]
-        };
+        let direction =
+            |(Direction { ratio, between: [centres, ranges], .. }, number): (&Direction, usize)| {
+                row![
+                    number,
+                    *ratio,
+                    self.certified,
+                    centres / (centres + ranges),
+                    ranges / (centres + ranges)
+                ]
+            };
         let rows = self.directions.iter().zip(1..).map(direction).collect();
-        let directions = Table::from_rows("directions", &["direction", "ratio", "certified", "centres", "ranges"], rows);
+        let directions =
+            Table::from_rows("directions", &["direction", "ratio", "certified", "centres", "ranges"], rows);
         let terms = names.schema.terms(CODING);
         let loadings = |name: &str, title: &str, scale: &dyn Fn(usize) -> f64| {
             let table = Table::new(name, self.sd.len()).with("variable", names.schema.names());
             let with = |table: Table, (direction, number): (&Direction, usize)| {
-                table.with(&format!("D{number}"), direction.weights.iter().enumerate().map(|(at, weight)| weight * scale(at)))
+                table.with(
+                    &format!("D{number}"),
+                    direction.weights.iter().enumerate().map(|(at, weight)| weight * scale(at)),
+                )
             };
             self.directions.iter().zip(1..).fold(table, with).styled(Style::Significant, &[]).titled(title)
         };
         let tables = vec![
-            directions.titled("Between over within, and the shares of the separation due to centres and to ranges"),
+            directions
+                .titled("Between over within, and the shares of the separation due to centres and to ranges"),
             loadings("loadings", "Loadings, in the variables' own units", &|at| terms[at].unit),
-            loadings("standardised", "Loadings times each variable's within-class Mallows spread", &|at| self.sd[at]),
+            loadings("standardised", "Loadings times each variable's within-class Mallows spread", &|at| {
+                self.sd[at]
+            }),
         ];
         Report { tables, ..Report::default() }
     }

@@ -27,12 +27,26 @@ pub const IFDA: Family = Family {
         "ifda",
         "Interval Fisher discriminant analysis, with a certified optimum",
         &[
-            Opt::new("delta", Kind::Number(0.0, 0.25), "the weight of ranges: 1/12, 1/24, from `aggregate`, or by inner cross-validation")
-                .or(&["uniform", "triangular", "micro", "auto"])
-                .default("uniform"),
-            Opt::new("dims", Kind::Whole(1, usize::MAX), "how many directions classify").or(&["all", "auto"]).default("all"),
-            Opt::choice("orthogonal", &["centres", "plain"], "directions are uncorrelated in the centres, or at right angles"),
-            Opt::choice("distance", &["full", "projected"], "farness from all variables, or from the directions alone"),
+            Opt::new(
+                "delta",
+                Kind::Number(0.0, 0.25),
+                "the weight of ranges: 1/12, 1/24, from `aggregate`, or by inner cross-validation",
+            )
+            .or(&["uniform", "triangular", "micro", "auto"])
+            .default("uniform"),
+            Opt::new("dims", Kind::Whole(1, usize::MAX), "how many directions classify")
+                .or(&["all", "auto"])
+                .default("all"),
+            Opt::choice(
+                "orthogonal",
+                &["centres", "plain"],
+                "directions are uncorrelated in the centres, or at right angles",
+            ),
+            Opt::choice(
+                "distance",
+                &["full", "projected"],
+                "farness from all variables, or from the directions alone",
+            ),
         ],
         |options| Ok(Arc::new(Settings::new(options))),
     )
@@ -71,29 +85,53 @@ impl Settings {
             _ => Delta::Fixed(options.number("delta")),
         };
         let (plain, projected) = (options.is("orthogonal", "plain"), options.is("distance", "projected"));
-        Self { delta, dims: options.maybe_count("dims"), auto_dims: options.is("dims", "auto"), plain, projected }
+        Self {
+            delta,
+            dims: options.maybe_count("dims"),
+            auto_dims: options.is("dims", "auto"),
+            plain,
+            projected,
+        }
     }
 
     /// The one constructor, for whole samples and for folds. A `quick` fit is not certified.
-    fn model(&self, moments: &Moments, sample: &Sample, delta: f64, dims: Option<usize>, quick: bool, job: &Job) -> Result<Ifda> {
+    fn model(
+        &self,
+        moments: &Moments,
+        sample: &Sample,
+        delta: f64,
+        dims: Option<usize>,
+        quick: bool,
+        job: &Job,
+    ) -> Result<Ifda> {
         ensure!(moments.freedom() > 0.0, "no class has two cases, so no variance can be estimated"; "add cases, or fit knn");
-        let (covariance, factor, size) = (moments.covariance(), moments.between_factor(), moments.means.nrows() / 2);
-        let within = [(0, 1.0), (size, delta)].map(|(at, weight)| covariance.view((at, at), (size, size)) * weight);
+        let (covariance, factor, size) =
+            (moments.covariance(), moments.between_factor(), moments.means.nrows() / 2);
+        let within =
+            [(0, 1.0), (size, delta)].map(|(at, weight)| covariance.view((at, at), (size, size)) * weight);
         let mallows = &within[0] + &within[1];
         let whitening = Whitening::of(&mallows, 0..size);
         let kept = &whitening.kept;
         ensure!(!kept.is_empty(), "no predictor varies within the classes"; "fit cart or knn");
         // The search works on variables of unit variance.
         let sd = DVector::from_fn(kept.len(), |at, _| mallows[(kept[at], kept[at])].sqrt());
-        let scaled = |matrix: &DMatrix<f64>| DMatrix::from_fn(kept.len(), kept.len(), |i, j| matrix[(kept[i], kept[j])] / sd[i] / sd[j]);
+        let scaled = |matrix: &DMatrix<f64>| {
+            DMatrix::from_fn(kept.len(), kept.len(), |i, j| matrix[(kept[i], kept[j])] / sd[i] / sd[j])
+        };
         let between = [(0, 1.0), (size, delta.sqrt())].map(|(at, weight)| {
-            DMatrix::from_fn(kept.len(), factor.ncols(), |i, class| factor[(at + kept[i], class)] * weight / sd[i])
+            DMatrix::from_fn(kept.len(), factor.ncols(), |i, class| {
+                factor[(at + kept[i], class)] * weight / sd[i]
+            })
         });
         let within = within.each_ref().map(scaled);
-        let signed: Vec<usize> = (0..kept.len()).filter(|&at| within[1][(at, at)] > 0.0 || between[1].row(at).amax() > 0.0).collect();
+        let signed: Vec<usize> = (0..kept.len())
+            .filter(|&at| within[1][(at, at)] > 0.0 || between[1].row(at).amax() > 0.0)
+            .collect();
         let terms = sample.frame.schema.terms(CODING);
         let metric = if self.plain {
-            DMatrix::from_diagonal(&DVector::from_fn(kept.len(), |at, _| (terms[kept[at]].unit / sd[at]).powi(2)))
+            DMatrix::from_diagonal(&DVector::from_fn(kept.len(), |at, _| {
+                (terms[kept[at]].unit / sd[at]).powi(2)
+            }))
         } else if Whitening::of(&within[0], 0..kept.len()).kept.len() == kept.len() {
             within[0].clone()
         } else {
@@ -108,26 +146,44 @@ impl Settings {
             if certified {
                 best = problem.prove(best, job)?;
             }
-            let a = &best.vector / ((&metric * &best.vector).dot(&best.vector).sqrt() * best.vector[best.vector.iamax()].signum());
+            let a = &best.vector
+                / ((&metric * &best.vector).dot(&best.vector).sqrt()
+                    * best.vector[best.vector.iamax()].signum());
             ensure!(a.iter().all(|weight| weight.is_finite()), "the variables' units are too extreme for orthogonal=plain"; "rescale them with `derive`");
             let (between, within) = problem.parts(&a);
             let mut weights = vec![0.0; size];
             kept.iter().enumerate().for_each(|(at, &variable)| weights[variable] = a[at] / sd[at]);
             directions.push(Direction { ratio: best.ratio, between, within: within[0] + within[1], weights });
             let sizes = metric.abs() * a.abs();
-            problem.constraints.push((&metric * a).zip_map(&sizes, |entry, size| if entry.abs() > 1e-11 * size { entry } else { 0.0 }));
+            problem.constraints.push(
+                (&metric * a)
+                    .zip_map(&sizes, |entry, size| if entry.abs() > 1e-11 * size { entry } else { 0.0 }),
+            );
         }
-        let (origin, means, counts) = (moments.grand_mean().as_slice().into(), moments.centred_means(), moments.counts.clone());
+        let (origin, means, counts) =
+            (moments.grand_mean().as_slice().into(), moments.centred_means(), moments.counts.clone());
         let sd = mallows.diagonal().iter().map(|variance| variance.sqrt()).collect();
-        Ok(Ifda { settings: self.clone(), delta, certified, directions, whitening, origin, means, counts, sd })
+        Ok(Ifda {
+            settings: self.clone(),
+            delta,
+            certified,
+            directions,
+            whitening,
+            origin,
+            means,
+            counts,
+            sd,
+        })
     }
 
     /// The delta and the number of directions with the fewest inner errors, each class counting
     /// equally; then the least Brier score.
     fn choose(&self, deltas: &[f64], sample: &Sample, job: &Job) -> Result<(f64, Option<usize>)> {
         let most = (sample.classes.len() - 1).min(sample.frame.columns.len());
-        let dims: Vec<Option<usize>> = if self.auto_dims { (1..=most).map(Some).collect() } else { vec![self.dims] };
-        let candidates: Vec<(f64, Option<usize>)> = deltas.iter().flat_map(|&delta| dims.iter().map(move |&dims| (delta, dims))).collect();
+        let dims: Vec<Option<usize>> =
+            if self.auto_dims { (1..=most).map(Some).collect() } else { vec![self.dims] };
+        let candidates: Vec<(f64, Option<usize>)> =
+            deltas.iter().flat_map(|&delta| dims.iter().map(move |&dims| (delta, dims))).collect();
         let folds = (candidates.len() > 1).then(|| sample.inner_folds(5, job)).flatten();
         let Some(folds) = folds else { return Ok((deltas[0], self.dims)) };
         let (sizes, losses) = (sample.class_sizes(), Mutex::new(vec![Vec::new(); folds.len()]));
@@ -135,7 +191,11 @@ impl Settings {
             let scores = model.scores(sample.frame, rows, job)?;
             let of_case = |(&row, scores): (&u32, &[f64])| {
                 let (class, total) = (sample.label(row), log_sum(scores.iter().copied()));
-                let brier: f64 = scores.iter().enumerate().map(|(k, score)| ((score - total).exp() - f64::from(k == class)).powi(2)).sum();
+                let brier: f64 = scores
+                    .iter()
+                    .enumerate()
+                    .map(|(k, score)| ((score - total).exp() - f64::from(k == class)).powi(2))
+                    .sum();
                 (f64::from(argmax(scores.iter().copied()) != class) + 1e-6 * brier.min(2.0)) / sizes[class]
             };
             Ok(rows.iter().zip(scores.chunks(sizes.len())).map(of_case).sum())
@@ -146,14 +206,19 @@ impl Settings {
                 // A delta that cannot be fitted, such as 0 with constant centres, is never chosen.
                 let model = self.model(&moments, sample, delta, self.dims, true, job).ok();
                 for dims in &dims {
-                    found.push(model.as_ref().map_or(Ok(f64::INFINITY), |model| loss(&model.truncated(*dims), &folds[fold]))?);
+                    found.push(
+                        model
+                            .as_ref()
+                            .map_or(Ok(f64::INFINITY), |model| loss(&model.truncated(*dims), &folds[fold]))?,
+                    );
                 }
             }
             losses.lock().unwrap_or_else(PoisonError::into_inner)[fold] = found;
             job.check()
         })?;
         let losses = losses.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(candidates[argmax((0..candidates.len()).map(|at| -losses.iter().map(|fold| fold[at]).sum::<f64>()))])
+        Ok(candidates
+            [argmax((0..candidates.len()).map(|at| -losses.iter().map(|fold| fold[at]).sum::<f64>()))])
     }
 }
 
@@ -173,9 +238,15 @@ impl Learner for Settings {
     }
 
     fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
-        let (Delta::Fixed(delta), false) = (self.delta, self.auto_dims) else { return refit_folds(self, sample, folds, job, visit) };
+        let (Delta::Fixed(delta), false) = (self.delta, self.auto_dims) else {
+            return refit_folds(self, sample, folds, job, visit);
+        };
         Summariser::new(sample, CODING, false, job)?.without_each(folds, &|fold, moments| {
-            visit(fold, self.model(&moments, sample, delta, self.dims, false, job).map(|model| Box::new(model) as Box<dyn Fitted>))
+            visit(
+                fold,
+                self.model(&moments, sample, delta, self.dims, false, job)
+                    .map(|model| Box::new(model) as Box<dyn Fitted>),
+            )
         })
     }
 }

@@ -56,7 +56,10 @@ impl Problem {
 
     pub fn point(&self, vector: DVector<f64>) -> Point {
         let (between, within) = self.parts(&vector);
-        Point { ratio: (between[0] + between[1]) / (within[0] + within[1]).max(1e-12 * vector.norm_squared()), vector }
+        Point {
+            ratio: (between[0] + between[1]) / (within[0] + within[1]).max(1e-12 * vector.norm_squared()),
+            vector,
+        }
     }
 
     pub fn signs_of(&self, a: &DVector<f64>) -> Signs {
@@ -84,7 +87,9 @@ impl Problem {
                 sizes.zip_apply(combination, |size, weight| *size += (factor * weight).abs());
             }
             // What is left of an entry after cancellation is rounding error.
-            row.zip_apply(&sizes, |entry, size| *entry = if entry.abs() > 1e-10 * size { *entry } else { 0.0 });
+            row.zip_apply(&sizes, |entry, size| {
+                *entry = if entry.abs() > 1e-10 * size { *entry } else { 0.0 }
+            });
             let pivot = row.iamax();
             let leading = std::mem::take(&mut row[pivot]);
             if leading != 0.0 {
@@ -102,12 +107,14 @@ impl Problem {
         }
         let (size, sign) = (support.len(), |at: usize| f64::from(signs[support[at]]));
         let entry = |side: usize, i: usize, j: usize| self.within[side][(support[i], support[j])];
-        let mut within = DMatrix::from_fn(size, size, |i, j| entry(0, i, j) + sign(i) * sign(j) * entry(1, i, j));
+        let mut within =
+            DMatrix::from_fn(size, size, |i, j| entry(0, i, j) + sign(i) * sign(j) * entry(1, i, j));
         let classes = self.between[0].ncols();
-        let mut factor = DMatrix::from_fn(size, classes + self.between[1].ncols(), |i, k| match k.checked_sub(classes) {
-            None => self.between[0][(support[i], k)],
-            Some(k) => sign(i) * self.between[1][(support[i], k)],
-        });
+        let mut factor =
+            DMatrix::from_fn(size, classes + self.between[1].ncols(), |i, k| match k.checked_sub(classes) {
+                None => self.between[0][(support[i], k)],
+                Some(k) => sign(i) * self.between[1][(support[i], k)],
+            });
         let steps = self.eliminations(&support);
         for (pivot, combination) in &steps {
             let mixed = within.column(*pivot) + combination * (within[(*pivot, *pivot)] / 2.0);
@@ -143,7 +150,10 @@ impl Problem {
         steps.iter().rev().for_each(|(pivot, combination)| on_support[*pivot] = combination.dot(&on_support));
         let (mut vector, largest) = (DVector::zeros(signs.len()), on_support.amax());
         let scaled = on_support.iter().map(|value| value / largest);
-        support.iter().zip(scaled).for_each(|(&at, value)| vector[at] = if value.abs() > 1e-14 { value } else { 0.0 });
+        support
+            .iter()
+            .zip(scaled)
+            .for_each(|(&at, value)| vector[at] = if value.abs() > 1e-14 { value } else { 0.0 });
         Some(Top { bound: values[0], vector })
     }
 }

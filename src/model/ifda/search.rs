@@ -21,7 +21,8 @@ impl Problem {
                 top.neg_mut();
             }
             let crossing = self.signed.iter().filter(|&&at| top[at] * f64::from(signs[at]) < 0.0);
-            let first = crossing.map(|&at| (a[at] / (a[at] - top[at]), at)).min_by(|a, b| a.0.total_cmp(&b.0));
+            let first =
+                crossing.map(|&at| (a[at] / (a[at] - top[at]), at)).min_by(|a, b| a.0.total_cmp(&b.0));
             let Some((step, at)) = first else { return self.point(top) };
             a.axpy(step, &top, 1.0 - step);
             (a[at], signs[at]) = (0.0, 0);
@@ -71,14 +72,18 @@ impl Problem {
         let start = |number: usize| {
             let mut random = job.with_seed(1).random("signs", number as u64);
             let mut signs = vec![1; self.size()];
-            self.signed.iter().filter(|_| number > 0).for_each(|&at| signs[at] = if random.random() { 1 } else { -1 });
+            self.signed
+                .iter()
+                .filter(|_| number > 0)
+                .for_each(|&at| signs[at] = if random.random() { 1 } else { -1 });
             job.check().map(|()| self.climb_from(&signs, NO_FLOOR))
         };
         let found: Vec<Option<Point>> = (0..starts).into_par_iter().map(start).collect::<Result<_>>()?;
         let mut found: Vec<Point> = found.into_iter().flatten().collect();
         found.sort_by(|a, b| b.ratio.total_cmp(&a.ratio));
         found.dedup_by(|a, b| (a.ratio - b.ratio).abs() <= 1e-10 * b.ratio);
-        let improved = found.par_iter().take(polished).map(|point| self.polish(point.clone(), small && !quick, job));
+        let improved =
+            found.par_iter().take(polished).map(|point| self.polish(point.clone(), small && !quick, job));
         Ok(improved.collect::<Result<Vec<_>>>()?.into_iter().chain(found).reduce(Point::or_better))
     }
 
@@ -91,7 +96,8 @@ impl Problem {
             0 => (support, negative & support),
             _ => (support, !negative & support),
         };
-        let mut faces: Vec<(u32, u32)> = (0..(1u32 << count) / 2).map(|negative| ((1 << count) - 1, negative << 1)).collect();
+        let mut faces: Vec<(u32, u32)> =
+            (0..(1u32 << count) / 2).map(|negative| ((1 << count) - 1, negative << 1)).collect();
         for zeros in 1..=count {
             let mut open = Vec::new();
             for batch in faces.chunks(256) {
@@ -103,21 +109,30 @@ impl Problem {
                         signs[at] = (support >> bit & 1) as i8 - 2 * (negative >> bit & 1) as i8;
                     }
                     let top = self.top(&signs, floor)?;
-                    let unsettled = (!self.lies_on(&top.vector, &signs)).then_some((top.bound, (support, negative)));
+                    let unsettled =
+                        (!self.lies_on(&top.vector, &signs)).then_some((top.bound, (support, negative)));
                     Some((self.point(top.vector), unsettled))
                 };
-                for (point, unsettled) in batch.par_iter().with_min_len(16).filter_map(examine).collect::<Vec<_>>() {
+                for (point, unsettled) in
+                    batch.par_iter().with_min_len(16).filter_map(examine).collect::<Vec<_>>()
+                {
                     best = best.or_better(point);
                     open.extend(unsettled);
                 }
             }
             let mut open_neighbours: HashMap<(u32, u32), usize> = HashMap::default();
-            for (_, (support, negative)) in open.into_iter().filter(|face| face.0 > best.ratio * (1.0 + 1e-11)) {
+            for (_, (support, negative)) in
+                open.into_iter().filter(|face| face.0 > best.ratio * (1.0 + 1e-11))
+            {
                 for bit in (0..count).filter(|bit| support >> bit & 1 == 1) {
                     *open_neighbours.entry(upright((support & !(1 << bit), negative))).or_default() += 1;
                 }
             }
-            faces = open_neighbours.into_iter().filter(|&(_, open)| open == 2 * zeros).map(|(face, _)| face).collect();
+            faces = open_neighbours
+                .into_iter()
+                .filter(|&(_, open)| open == 2 * zeros)
+                .map(|(face, _)| face)
+                .collect();
             faces.sort_unstable();
         }
         Ok(best)
@@ -133,13 +148,25 @@ mod tests {
     use crate::base::Random;
 
     fn problem(size: usize, classes: usize, random: &mut Random) -> Problem {
-        let mut normal = |columns: usize| DMatrix::<f64>::from_fn(size, columns, |_, _| random.sample(StandardNormal));
-        let within = [0.7, 0.3].map(|share| (share, normal(size + 5))).map(|(share, x)| &x * x.transpose() * (share / size as f64));
-        Problem { between: [normal(classes), normal(classes) * 0.7], within, signed: (0..size).collect(), constraints: Vec::new() }
+        let mut normal =
+            |columns: usize| DMatrix::<f64>::from_fn(size, columns, |_, _| random.sample(StandardNormal));
+        let within = [0.7, 0.3]
+            .map(|share| (share, normal(size + 5)))
+            .map(|(share, x)| &x * x.transpose() * (share / size as f64));
+        Problem {
+            between: [normal(classes), normal(classes) * 0.7],
+            within,
+            signed: (0..size).collect(),
+            constraints: Vec::new(),
+        }
     }
 
     /// Visits each direction of some random problems, with its proved maximum.
-    fn each_direction(problems: u64, sizes: std::ops::RangeInclusive<usize>, mut visit: impl FnMut(&Problem, &Point, &mut Random)) {
+    fn each_direction(
+        problems: u64,
+        sizes: std::ops::RangeInclusive<usize>,
+        mut visit: impl FnMut(&Problem, &Point, &mut Random),
+    ) {
         let job = Job::default();
         for number in 0..problems {
             let mut random = job.random("test", number);
@@ -169,9 +196,11 @@ mod tests {
     fn the_proved_maximum_is_feasible_and_no_feasible_vector_beats_it() {
         each_direction(60, 2..=6, |problem, best, random| {
             assert!(problem.constraints.iter().all(|constraint| constraint.dot(&best.vector).abs() < 1e-9));
-            let basis = (!problem.constraints.is_empty()).then(|| DMatrix::from_columns(&problem.constraints).qr().q());
+            let basis = (!problem.constraints.is_empty())
+                .then(|| DMatrix::from_columns(&problem.constraints).qr().q());
             for _ in 0..300 {
-                let mut a = DVector::from_fn(problem.size(), |_, _| random.sample::<f64, _>(StandardNormal).powi(3));
+                let mut a =
+                    DVector::from_fn(problem.size(), |_, _| random.sample::<f64, _>(StandardNormal).powi(3));
                 basis.iter().for_each(|basis| a -= basis * basis.tr_mul(&a));
                 assert!(problem.point(a).ratio <= best.ratio * (1.0 + 1e-9));
             }
@@ -181,8 +210,11 @@ mod tests {
     #[test]
     fn the_proof_agrees_with_trying_every_face() {
         each_direction(40, 2..=6, |problem, best, _| {
-            let face = |number: usize| (0..problem.size()).map(|at| (number / 3usize.pow(at as u32) % 3) as i8 - 1).collect();
-            let tops = (0..3usize.pow(problem.size() as u32)).filter_map(|number| problem.top(&face(number), NO_FLOOR));
+            let face = |number: usize| {
+                (0..problem.size()).map(|at| (number / 3usize.pow(at as u32) % 3) as i8 - 1).collect()
+            };
+            let tops = (0..3usize.pow(problem.size() as u32))
+                .filter_map(|number| problem.top(&face(number), NO_FLOOR));
             let most = tops.map(|top| problem.point(top.vector).ratio).fold(0.0, f64::max);
             assert!((most / best.ratio - 1.0).abs() < 1e-9);
         });

@@ -17,7 +17,12 @@ pub const KNN: Family = Family {
         "knn",
         "k nearest neighbours",
         &[
-            Opt::new("k", Kind::Whole(1, usize::MAX), "how many neighbours vote; all that tie with the last do too").default("5"),
+            Opt::new(
+                "k",
+                Kind::Whole(1, usize::MAX),
+                "how many neighbours vote; all that tie with the last do too",
+            )
+            .default("5"),
             Opt::flag("scale", true, "standardise the variables within the training part"),
         ],
         |options| Ok(Arc::new(Settings { k: options.count("k"), scale: options.flag("scale") })),
@@ -46,19 +51,26 @@ impl Scaling {
         let mean_of = |f: &dyn Fn(usize, f64) -> f64| {
             let mut sums = vec![0.0; terms.len()];
             for &row in sample.rows {
-                sums.iter_mut().zip(matrix.row(row)).enumerate().for_each(|(term, (sum, &x))| *sum += f(term, x));
+                sums.iter_mut()
+                    .zip(matrix.row(row))
+                    .enumerate()
+                    .for_each(|(term, (sum, &x))| *sum += f(term, x));
             }
             sums.into_iter().map(move |sum| sum / cases)
         };
         let first = matrix.row(sample.rows[0]);
-        let means: Vec<f64> = mean_of(&|term, x| x - first[term]).zip(first).map(|(shift, first)| first + shift).collect();
+        let means: Vec<f64> =
+            mean_of(&|term, x| x - first[term]).zip(first).map(|(shift, first)| first + shift).collect();
         let least_unit = terms.iter().map(|term| term.unit).fold(f64::INFINITY, f64::min);
         let factor = |(variance, unit): (f64, f64)| match variance > 0.0 {
             true if standardise => 1.0 / variance.sqrt(),
             true => least_unit / unit,
             false => 0.0,
         };
-        let factors = mean_of(&|term, x| (x - means[term]).powi(2)).zip(terms.iter().map(|term| term.unit)).map(factor).collect();
+        let factors = mean_of(&|term, x| (x - means[term]).powi(2))
+            .zip(terms.iter().map(|term| term.unit))
+            .map(factor)
+            .collect();
         Ok(Self { means, factors })
     }
 
@@ -68,7 +80,11 @@ impl Scaling {
     }
 
     fn points(&self, frame: &Frame, rows: &[u32]) -> (Points, Vec<u32>) {
-        Points::distinct(rows.iter().flat_map(|&row| self.apply(frame, row)).collect(), self.means.len(), rows.len())
+        Points::distinct(
+            rows.iter().flat_map(|&row| self.apply(frame, row)).collect(),
+            self.means.len(),
+            rows.len(),
+        )
     }
 }
 
@@ -88,29 +104,52 @@ impl Learner for Settings {
     fn fit(&self, sample: &Sample, _: &Job) -> Result<Box<dyn Fitted>> {
         let scaling = Scaling::of(sample, self.scale)?;
         let (points, places) = scaling.points(sample.frame, sample.rows);
-        let mut cases: Vec<(u32, u32)> = places.into_iter().zip(sample.rows).map(|(at, &row)| (at, sample.label(row) as u32)).collect();
+        let mut cases: Vec<(u32, u32)> =
+            places.into_iter().zip(sample.rows).map(|(at, &row)| (at, sample.label(row) as u32)).collect();
         cases.sort_unstable();
-        Ok(Box::new(Knn { settings: self.clone(), scaling, sizes: sample.class_sizes(), points, cases, index: OnceLock::new() }))
+        Ok(Box::new(Knn {
+            settings: self.clone(),
+            scaling,
+            sizes: sample.class_sizes(),
+            points,
+            cases,
+            index: OnceLock::new(),
+        }))
     }
 }
 
 impl Fitted for Knn {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
         let (index, starts) = cached(&self.index, || {
-            let runs = self.cases.chunk_by(|a, b| a.0 == b.0).scan(0, |end, run| Some(*end + run.len()).inspect(|&next| *end = next));
+            let runs = self
+                .cases
+                .chunk_by(|a, b| a.0 == b.0)
+                .scan(0, |end, run| Some(*end + run.len()).inspect(|&next| *end = next));
             (Index::new(&self.points), [0].into_iter().chain(runs).collect())
         });
         let cases_at = |point: u32| &self.cases[starts[point as usize]..starts[point as usize + 1]];
         let (queries, places) = self.scaling.points(frame, rows);
         let classes = self.sizes.len();
-        let scores = job.blocks(&(0..queries.count).collect::<Vec<_>>(), search::QUERIES, classes, |block, out: &mut [f64]| {
-            let nearest = index.nearest(&self.points, &queries, block, self.settings.k, &|point| cases_at(point).len());
-            for (nearest, scores) in nearest.iter().zip(out.chunks_mut(classes)) {
-                let mut votes = vec![0.0; classes];
-                nearest.iter().flat_map(|&(_, point)| cases_at(point)).for_each(|&(_, class)| votes[class as usize] += 1.0);
-                scores.iter_mut().zip(log_votes(votes.into_iter(), &self.sizes)).for_each(|(score, log)| *score = log);
-            }
-        })?;
+        let scores = job.blocks(
+            &(0..queries.count).collect::<Vec<_>>(),
+            search::QUERIES,
+            classes,
+            |block, out: &mut [f64]| {
+                let nearest = index
+                    .nearest(&self.points, &queries, block, self.settings.k, &|point| cases_at(point).len());
+                for (nearest, scores) in nearest.iter().zip(out.chunks_mut(classes)) {
+                    let mut votes = vec![0.0; classes];
+                    nearest
+                        .iter()
+                        .flat_map(|&(_, point)| cases_at(point))
+                        .for_each(|&(_, class)| votes[class as usize] += 1.0);
+                    scores
+                        .iter_mut()
+                        .zip(log_votes(votes.into_iter(), &self.sizes))
+                        .for_each(|(score, log)| *score = log);
+                }
+            },
+        )?;
         Ok(places.iter().flat_map(|&place| &scores[place as usize * classes..][..classes]).copied().collect())
     }
 
@@ -118,12 +157,18 @@ impl Fitted for Knn {
         let Settings { k, scale } = self.settings;
         let units = if scale { "standardised variables" } else { "the variables' own units" };
         let text = format!("k = {k}, by Euclidean distance in {units}; any categories enter as indicators.");
-        vec![if k < self.cases.len() { Remark::Note(text) } else { Remark::Warning(text + " That is every case, so all predictions are alike.") }]
+        vec![if k < self.cases.len() {
+            Remark::Note(text)
+        } else {
+            Remark::Warning(text + " That is every case, so all predictions are alike.")
+        }]
     }
 
     fn report(&self, names: &Names) -> Report {
         let (terms, Scaling { means, factors }) = (names.schema.terms(Coding::AllLevels), &self.scaling);
-        let divisor = |(term, factor): (&super::frame::Term, &f64)| if self.settings.scale { 1.0 / (factor * term.unit) } else { 1.0 };
+        let divisor = |(term, factor): (&super::frame::Term, &f64)| {
+            if self.settings.scale { 1.0 / (factor * term.unit) } else { 1.0 }
+        };
         let table = Table::new("scaling", terms.len())
             .with("variable", terms.iter().map(|term| term.name(names.schema)))
             .with("mean", terms.iter().zip(means).map(|(term, mean)| mean / term.unit))

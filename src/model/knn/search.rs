@@ -31,11 +31,16 @@ impl Points {
     pub fn distinct(values: Vec<f64>, width: usize, count: usize) -> (Self, Vec<u32>) {
         let all = Self { values, width, count };
         let mut order: Vec<u32> = (0..count as u32).collect();
-        order.par_sort_unstable_by(|&a, &b| all.at(a as usize).partial_cmp(all.at(b as usize)).unwrap_or(a.cmp(&b)));
-        let mut runs: Vec<&[u32]> = order.chunk_by(|&a, &b| all.at(a as usize) == all.at(b as usize)).collect();
+        order.par_sort_unstable_by(|&a, &b| {
+            all.at(a as usize).partial_cmp(all.at(b as usize)).unwrap_or(a.cmp(&b))
+        });
+        let mut runs: Vec<&[u32]> =
+            order.chunk_by(|&a, &b| all.at(a as usize) == all.at(b as usize)).collect();
         all.arrange(&mut runs);
         let mut places = vec![0; count];
-        runs.iter().zip(0..).for_each(|(run, place)| run.iter().for_each(|&row| places[row as usize] = place));
+        runs.iter()
+            .zip(0..)
+            .for_each(|(run, place)| run.iter().for_each(|&row| places[row as usize] = place));
         let mut values = Vec::with_capacity(runs.len() * width);
         runs.iter().for_each(|run| values.extend(all.at(run[0] as usize)));
         (Self { values, width, count: runs.len() }, places)
@@ -62,7 +67,8 @@ impl Points {
 
     /// A squared norm, less more than single precision can be wrong by.
     fn low_norm(&self, point: usize) -> f64 {
-        self.at(point).iter().map(|x| x * x).sum::<f64>() * (1.0 - 4.0 * (self.width + 4) as f64 * f64::from(f32::EPSILON))
+        self.at(point).iter().map(|x| x * x).sum::<f64>()
+            * (1.0 - 4.0 * (self.width + 4) as f64 * f64::from(f32::EPSILON))
     }
 }
 
@@ -99,19 +105,40 @@ impl Index {
     pub fn new(points: &Points) -> Self {
         let block = |start: usize| {
             let rows = BLOCK.min(points.count - start);
-            let term = |row: usize, axis: usize| points.at(start + row).get(axis).map_or_else(|| points.low_norm(start + row), |x| -2.0 * x);
-            Block { terms: DMatrix::from_fn(rows, points.width + 1, |row, axis| term(row, axis) as f32), bounds: points.bounds(start..start + rows) }
+            let term = |row: usize, axis: usize| {
+                points.at(start + row).get(axis).map_or_else(|| points.low_norm(start + row), |x| -2.0 * x)
+            };
+            Block {
+                terms: DMatrix::from_fn(rows, points.width + 1, |row, axis| term(row, axis) as f32),
+                bounds: points.bounds(start..start + rows),
+            }
         };
         Self((0..points.count).into_par_iter().step_by(BLOCK).map(block).collect())
     }
 
     /// For each of `chosen` queries, the points that hold its `k` nearest cases, and any that tie.
-    pub fn nearest(&self, points: &Points, queries: &Points, chosen: &[usize], k: usize, cases: &dyn Fn(u32) -> usize) -> Vec<Vec<(f64, u32)>> {
+    pub fn nearest(
+        &self,
+        points: &Points,
+        queries: &Points,
+        chosen: &[usize],
+        k: usize,
+        cases: &dyn Fn(u32) -> usize,
+    ) -> Vec<Vec<(f64, u32)>> {
         let own = queries.bounds(chosen.iter().copied());
-        let gap = |block: &Block| block.bounds.iter().zip(&own).map(|(a, b)| (a.0 - b.1).max(b.0 - a.1).max(0.0).powi(2)).sum::<f64>();
+        let gap = |block: &Block| {
+            block
+                .bounds
+                .iter()
+                .zip(&own)
+                .map(|(a, b)| (a.0 - b.1).max(b.0 - a.1).max(0.0).powi(2))
+                .sum::<f64>()
+        };
         let mut order: Vec<(f64, usize)> = self.0.iter().map(gap).zip(0..).collect();
         order.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let columns = DMatrix::from_fn(points.width + 1, chosen.len(), |axis, at| queries.at(chosen[at]).get(axis).map_or(1.0, |&x| x as f32));
+        let columns = DMatrix::from_fn(points.width + 1, chosen.len(), |axis, at| {
+            queries.at(chosen[at]).get(axis).map_or(1.0, |&x| x as f32)
+        });
         let norms: Vec<f64> = chosen.iter().map(|&query| queries.low_norm(query)).collect();
         let mut nearest = vec![Nearest { found: Vec::new(), reach: f64::INFINITY }; chosen.len()];
         let (mut products, mut passed) = (DMatrix::zeros(BLOCK, chosen.len()), Vec::new());
@@ -121,7 +148,9 @@ impl Index {
             }
             let terms = &self.0[number].terms;
             products.rows_mut(0, terms.nrows()).gemm(1.0, terms, &columns, 0.0);
-            for (at, (nearest, products)) in nearest.iter_mut().zip(products.as_slice().chunks(BLOCK)).enumerate() {
+            for (at, (nearest, products)) in
+                nearest.iter_mut().zip(products.as_slice().chunks(BLOCK)).enumerate()
+            {
                 let mut limit = screen(nearest.reach - norms[at]);
                 within(products, limit, &mut passed);
                 for &row in passed.iter().filter(|&&row| row < terms.nrows()) {
@@ -129,7 +158,12 @@ impl Index {
                         continue;
                     }
                     let point = number * BLOCK + row;
-                    let distance = points.at(point).iter().zip(queries.at(chosen[at])).map(|(x, y)| (x - y) * (x - y)).sum();
+                    let distance = points
+                        .at(point)
+                        .iter()
+                        .zip(queries.at(chosen[at]))
+                        .map(|(x, y)| (x - y) * (x - y))
+                        .sum();
                     if distance <= nearest.reach {
                         nearest.offer(distance, point as u32, k, cases);
                         limit = screen(nearest.reach - norms[at]);
@@ -152,7 +186,10 @@ fn within(products: &[f32], limit: f32, passed: &mut Vec<usize>) {
     passed.clear();
     vectorised(|| {
         for (chunk, products) in products.as_chunks::<LANES>().0.iter().enumerate() {
-            if !products.iter().fold(true, |all, &product| all & (product > limit) & (product < f32::INFINITY)) {
+            if !products
+                .iter()
+                .fold(true, |all, &product| all & (product > limit) & (product < f32::INFINITY))
+            {
                 passed.extend(chunk * LANES..(chunk + 1) * LANES);
             }
         }
@@ -171,13 +208,22 @@ mod tests {
         let mut random = Job::default().random("test", 0);
         for (width, steps, offset) in [(2, 1000, 0.0), (3, 6, 0.0), (12, 1000, 1e4), (5, 50, 1e25)] {
             let mut draw = |count: usize| {
-                let values = (0..count * width).map(|_| offset + f64::from(random.random_range(0..steps)) * (1.0 + offset * 1e-8));
+                let values = (0..count * width)
+                    .map(|_| offset + f64::from(random.random_range(0..steps)) * (1.0 + offset * 1e-8));
                 Points::distinct(values.collect(), width, count).0
             };
             let (points, queries) = (draw(1500), draw(40));
-            let found = Index::new(&points).nearest(&points, &queries, &(0..queries.count).collect::<Vec<_>>(), 5, &|_| 1);
+            let found = Index::new(&points).nearest(
+                &points,
+                &queries,
+                &(0..queries.count).collect::<Vec<_>>(),
+                5,
+                &|_| 1,
+            );
             for (query, found) in found.iter().enumerate() {
-                let distance = |point| points.at(point).iter().zip(queries.at(query)).map(|(x, y)| (x - y) * (x - y)).sum();
+                let distance = |point| {
+                    points.at(point).iter().zip(queries.at(query)).map(|(x, y)| (x - y) * (x - y)).sum()
+                };
                 let mut all: Vec<f64> = (0..points.count).map(distance).collect();
                 all.sort_by(f64::total_cmp);
                 all.truncate(all.partition_point(|&distance| distance <= all[4] * (1.0 + TIE)));

@@ -1,0 +1,5 @@
+//! The `dda` program.
+
+fn main() -> std::process::ExitCode {
+    dda::main()
+}
