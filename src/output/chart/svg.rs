@@ -24,6 +24,8 @@ struct Canvas {
     /// How far down the page is filled.
     top: f64,
     largest_count: usize,
+    /// Rings are fainter where there are many.
+    ring_width: f64,
 }
 
 macro_rules! draw {
@@ -63,14 +65,17 @@ impl Chart {
             _ => 5,
         };
         let left = MARGIN + widest(&self.y) + if self.y_title.is_empty() { 8.0 } else { 26.0 };
-        let page = [640.0, 720.0, 760.0, 880.0, 1040.0][columns - 1];
-        let mut canvas =
-            Canvas { svg: String::new(), width: page, top: MARGIN, largest_count: self.largest_count() };
+        let slots = self.y.slots.zip(self.panels.first().and_then(|panel| panel.x.slots));
+let widest_page: f64 = [640.0, 720.0, 760.0, 880.0, 1040.0][columns - 1];
+let page = slots.map_or(widest_page, |(_, across)| (left + 80.0 * across as f64).clamp(380.0, widest_page).ceil());
+        let rings = self.marks().filter(|mark| matches!(mark, Mark::Point { ringed: true, .. })).count();
+let ring_width = if rings > 100 * self.panels.len() { 0.35 } else { 1.0 };
+let mut canvas = Canvas { svg: String::new(), width: page, top: MARGIN, largest_count: self.largest_count(), ring_width };
         canvas.paragraph(&self.title, 14.0, r#" font-weight="bold""#);
         canvas.paragraph(&self.subtitle, 10.0, MUTED);
         let across = (page - left - MARGIN - GAP * (columns - 1) as f64) / columns as f64;
-        let down = match (self.y.slots, self.panels.first().and_then(|panel| panel.x.slots)) {
-            (Some(rows), Some(_)) => (rows as f64 * 70.0).min(across * 0.8),
+        let down = match (self.y.slots, slots) {
+            (Some(rows), Some(_)) => (rows as f64 * 90.0).min(across * 0.85),
             (Some(rows), None) => rows as f64 * 18.0 + 6.0,
             _ => (across * 0.85).min(360.0),
         };
@@ -150,7 +155,7 @@ impl Canvas {
     }
 
     fn ring(&mut self, [x, y]: [f64; 2], radius: f64) {
-        draw!(self, r##"<circle cx="{x:.1}" cy="{y:.1}" r="{radius:.1}" fill="none" stroke="#111"/>"##);
+        draw!(self, r##"<circle cx="{x:.1}" cy="{y:.1}" r="{radius:.1}" fill="none" stroke="#111" stroke-width="{}"/>"##, self.ring_width);
     }
 
     /// A point, whose shape changes with each round of the palette.
@@ -230,7 +235,7 @@ impl Canvas {
         let mut taken = Vec::new();
         for (at, name) in &panel.labels {
             let (point, name) = (pixel(*at), fitted(name, 8.0, (right - left) * 0.55));
-            let Some(found) = place(point, [width(&name, 8.0) + 2.0, 10.0], &area, &taken, &points) else {
+            let Some(found) = place(point, [width(&name, 8.0) + 5.0, 11.0], &area, &taken, &points) else {
                 continue;
             };
             self.line(
@@ -239,7 +244,8 @@ impl Canvas {
                 0.5,
                 false,
             );
-            self.text([found[0] + 1.0, found[3] - 2.0], &name, 8.0, "");
+            self.rect([found[0] + 1.5, found[1] + 1.0, found[2] - 1.5, found[3] - 1.0], r##"fill="#fff" fill-opacity=".7" rx="2""##, "");
+self.text([found[0] + 2.5, found[3] - 2.7], &name, 8.0, "");
             taken.push(found);
         }
     }
@@ -249,7 +255,7 @@ impl Canvas {
             Mark::Rect { x, y, fill, hover } => {
                 let (a, b) = (pixel([x[0], y[0]]), pixel([x[1], y[1]]));
                 let paint = match *fill {
-                    Fill::Solid(ink) => format!(r#"fill="{}" shape-rendering="crispEdges""#, hex(ink.rgb())),
+                    Fill::Solid(ink) => format!(r#"fill="{0}" stroke="{0}" stroke-width=".4""#, hex(ink.rgb())),
                     Fill::Faint(ink) => format!(
                         r#"fill="{0}" fill-opacity=".025" stroke="{0}" stroke-opacity=".4" stroke-width=".6""#,
                         hex(ink.rgb())

@@ -18,8 +18,7 @@ pub struct Dot {
 /// At most about `most` points that together count every dot. Dots merge only with their own kind, on
 /// the finest grid that leaves few enough. Ringed and rarer ones come last, so that they lie on top.
 pub fn thin(
-    dots: impl Iterator<Item = Dot>,
-    axes: [&Axis; 2],
+    dots: impl ExactSizeIterator<Item = Dot>, axes: [&Axis; 2],
     most: usize,
     name: impl Fn(usize) -> String,
 ) -> Vec<Mark> {
@@ -35,7 +34,7 @@ pub fn thin(
         }
         merged
     };
-    let mut side = 200.0;
+    let mut side = if dots.len() <= most { 2000.0 } else { 150.0 };
     let mut merged = merge(&mut dots.map(|dot| (dot, 1)), side);
     while merged.len() > most && side > 1.0 {
         side /= 1.5;

@@ -70,7 +70,7 @@ fn figure(map: &ClassMap, chosen: Option<Vec<usize>>) -> Figure {
             caption += "Cases without a label stand at their overall farness and at 1 minus their largest posterior.";
         }
         let keys = [
-            (Key::Ring, "outlier: far from every class".into()),
+            (Key::Ring, "outlier, far from every class".into()),
             (Key::Dashes, format!("cutoff {}", map.cutoff)),
         ];
         Chart {

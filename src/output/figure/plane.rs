@@ -7,7 +7,7 @@ use crate::diagnose::Projection;
 use crate::output::chart::{Axis, Chart, Dot, Fill, Ink, Key, Mark, Panel, thin};
 
 /// The most intervals drawn as rectangles; more would hide each other.
-const RECTANGLES: usize = 200;
+const RECTANGLES: usize = 80;
 
 pub fn projection(plane: Projection, subtitle: String) -> Figure {
     Figure::new(plane.table().titled(&subtitle), move || {
