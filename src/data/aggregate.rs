@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use super::{Categories, Column, Dataset, Edit, Intervals, LoadOptions, MISSING, Values, read};
-use crate::base::text::{count, list, rounded};
+use crate::base::text::{count, exact, list, rounded};
 use crate::base::{Error, Job, Remark, Result, bail, ensure, limits};
 
 /// What to do with a group whose readings have several classes.
@@ -43,8 +43,10 @@ impl Aggregation {
 
     /// Aggregates a file while reading it, in memory that depends on the groups.
     pub fn of_file(&self, path: &Path, options: &LoadOptions, job: &Job) -> Result<(Dataset, Vec<Remark>)> {
+        // In text, 007 may be a number in one part of the file and a label in the next.
+        let as_text = if read::is_parquet(path) { &[][..] } else { &self.by };
         let options =
-            LoadOptions { categorical: [&options.categorical[..], &self.by].concat(), ..options.clone() };
+            LoadOptions { categorical: [&options.categorical, as_text].concat(), ..options.clone() };
         let mut groups = Groups::default();
         let said = read::stream(path, &options, job, &mut |batch| groups.add(self, &batch, job))?;
         groups.finish(self, said)
@@ -98,18 +100,42 @@ struct Variable {
 
 /// Labels that keep their codes from one batch of rows to the next.
 #[derive(Default)]
-struct Labels(IndexSet<String, FixedState>);
+struct Labels {
+    texts: IndexSet<String, FixedState>,
+    /// The codes of numbers, by their bits, so that each is spelt only once.
+    of_numbers: foldhash::HashMap<u64, u32>,
+}
 
 impl Labels {
+    fn code(texts: &mut IndexSet<String, FixedState>, label: &str) -> u32 {
+        texts.get_index_of(label).unwrap_or_else(|| texts.insert_full(label.into()).0) as u32
+    }
+
     fn codes(&mut self, categories: &Categories) -> Vec<u32> {
-        let mut code =
-            |l: &String| self.0.get_index_of(l).unwrap_or_else(|| self.0.insert_full(l.clone()).0) as u32;
-        let codes: Vec<u32> = categories.levels.iter().map(&mut code).collect();
+        let codes: Vec<u32> =
+            categories.levels.iter().map(|level| Self::code(&mut self.texts, level)).collect();
         categories.spread(&codes, MISSING)
     }
 
+    fn codes_of(&mut self, column: &Column) -> Result<Vec<u32>> {
+        let Values::Numeric(numbers) = &*column.values else {
+            return Ok(column
+                .as_categorical()?
+                .values
+                .categories()
+                .map(|categories| self.codes(categories))
+                .unwrap_or_default());
+        };
+        let mut fresh =
+            |number: f64| if number.is_nan() { MISSING } else { Self::code(&mut self.texts, &exact(number)) };
+        Ok(numbers
+            .iter()
+            .map(|&number| *self.of_numbers.entry(number.to_bits()).or_insert_with(|| fresh(number)))
+            .collect())
+    }
+
     fn get(&self, code: u32) -> &str {
-        self.0.get_index(code as usize).map_or("", String::as_str)
+        self.texts.get_index(code as usize).map_or("", String::as_str)
     }
 }
 
@@ -145,12 +171,15 @@ impl Carried {
     }
 }
 
+/// A `by` column's labels, and the pairs (group by the earlier columns, label) seen. Most labels pair with
+/// one earlier group, or with the same for long, so each one's last pairing is kept too.
+type Key = (Labels, IndexSet<(u32, u32), FixedState>, Vec<(u32, u32)>);
+
 #[derive(Default)]
 struct Groups {
     /// The name, roles and edits of the readings.
     source: Option<Dataset>,
-    /// For each `by` column: its labels, and the pairs (group by the earlier columns, label) seen.
-    keys: Vec<(Labels, IndexSet<(u32, u32), FixedState>)>,
+    keys: Vec<Key>,
     sizes: Vec<f64>,
     keyless: usize,
     variables: IndexMap<String, Variable>,
@@ -189,12 +218,15 @@ impl Groups {
             variable.tallies.resize(groups, Tally::EMPTY);
             variable.readings.resize(if how.trim > 0.0 { groups } else { 0 }, Vec::new());
             for readings in if std::ptr::eq(lower, upper) { vec![lower] } else { vec![lower, upper] } {
-                for (&group, &reading) in group_of.iter().zip(readings) {
-                    match variable.readings.get_mut(group as usize) {
-                        _ if group == MISSING || reading.is_nan() => {}
-                        Some(readings) => readings.push(reading),
-                        None => variable.tallies[group as usize].add(reading),
+                let present = group_of
+                    .iter()
+                    .zip(readings)
+                    .filter(|(group, reading)| **group != MISSING && !reading.is_nan());
+                match (&mut variable.readings[..], &mut variable.tallies[..]) {
+                    ([], tallies) => {
+                        present.for_each(|(&group, &reading)| tallies[group as usize].add(reading))
                     }
+                    (kept, _) => present.for_each(|(&group, &reading)| kept[group as usize].push(reading)),
                 }
             }
             job.check()
@@ -204,10 +236,11 @@ impl Groups {
     /// Each row's group, found by pairing in one key column at a time.
     fn assign(&mut self, by: &[&Column], rows: usize) -> Result<Vec<u32>> {
         self.keys.resize_with(by.len(), Default::default);
-        let by: Vec<Column> = by.iter().map(|column| column.as_categorical()).collect::<Result<_>>()?;
-        let by = by.iter().filter_map(|column| column.values.categories());
-        let codes: Vec<Vec<u32>> =
-            by.zip(&mut self.keys).map(|(key, (labels, _))| labels.codes(key)).collect();
+        let codes: Vec<Vec<u32>> = by
+            .iter()
+            .zip(&mut self.keys)
+            .map(|(key, (labels, ..))| labels.codes_of(key))
+            .collect::<Result<_>>()?;
         let mut group_of = vec![0; rows];
         for codes in &codes {
             group_of
@@ -216,12 +249,8 @@ impl Groups {
                 .filter(|(_, code)| **code == MISSING)
                 .for_each(|(g, _)| *g = MISSING);
         }
-        for (codes, (_, pairs)) in codes.iter().zip(&mut self.keys) {
-            // Most labels pair with one earlier group, or with the same for long: remember the last.
-            let mut last = vec![
-                (MISSING, MISSING);
-                codes.iter().filter(|&&c| c != MISSING).max().map_or(0, |&c| c as usize + 1)
-            ];
+        for (codes, (labels, pairs, last)) in codes.iter().zip(&mut self.keys) {
+            last.resize(labels.texts.len(), (MISSING, MISSING));
             for (group, &code) in group_of.iter_mut().zip(codes).filter(|(group, _)| **group != MISSING) {
                 let last = &mut last[code as usize];
                 if last.0 != *group {
@@ -230,7 +259,7 @@ impl Groups {
                 *group = last.1;
             }
         }
-        self.sizes.resize(self.keys.last().map_or(0, |(_, pairs)| pairs.len()), 0.0);
+        self.sizes.resize(self.keys.last().map_or(0, |(_, pairs, _)| pairs.len()), 0.0);
         for &group in &group_of {
             match self.sizes.get_mut(group as usize) {
                 Some(size) => *size += 1.0,
@@ -243,7 +272,7 @@ impl Groups {
     /// The values of the `by` columns for a group.
     fn key(&self, mut group: usize) -> Vec<&str> {
         let mut parts = Vec::new();
-        for (labels, pairs) in self.keys.iter().rev() {
+        for (labels, pairs, _) in self.keys.iter().rev() {
             let (earlier, code) = pairs[group];
             parts.insert(0, labels.get(code));
             group = earlier as usize;

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use crate::base::limits::Limit;
-use crate::base::numeric::extent;
+use crate::base::numeric::vectorised;
 use crate::base::{Cell, Result, bail, text};
 
 /// The code of a missing category or label.
@@ -268,32 +268,42 @@ impl Categories {
     /// The categories of whole numbers that lie close together: a table lookup is
     /// several times faster than hashing.
     fn from_whole_numbers(numbers: &[f64]) -> Option<Self> {
-        let (low, high) = extent(numbers.iter().copied());
-        if !(0.0..numbers.len().max(256) as f64).contains(&(high - low)) || low.fract() != 0.0 {
-            return None;
+        // Adding this leaves a whole number's value in the low bits, without the cost of a cast.
+        const SHIFT: f64 = (3u64 << 51) as f64;
+        let (mut low, mut high, mut fractions, mut codes) = (i32::MAX, i32::MIN, 0, vec![0; numbers.len()]);
+        vectorised(|| {
+            for (code, &number) in codes.iter_mut().zip(numbers) {
+                let (whole, is_present) = ((number + SHIFT).to_bits() as i32, !number.is_nan());
+                fractions |= u32::from(is_present & ((f64::from(whole) != number) | (whole == i32::MAX)));
+                *code = if is_present { whole } else { i32::MAX };
+                (low, high) = (low.min(*code), high.max(if is_present { whole } else { i32::MIN }));
+            }
+        });
+        let span = usize::try_from(i64::from(high) - i64::from(low) + 1)
+            .ok()
+            .filter(|&span| fractions == 0 && span <= numbers.len().max(256))?;
+        let mut codes: Vec<u32> = codes
+            .into_iter()
+            .map(|code| if code == i32::MAX { MISSING } else { code.wrapping_sub(low) as u32 })
+            .collect();
+        let (mut new_codes, mut unseen, mut levels) = (vec![MISSING; span], span, Vec::new());
+        for &code in codes.iter().filter(|&&code| code != MISSING) {
+            unseen -= usize::from(std::mem::replace(&mut new_codes[code as usize], 0) == MISSING);
+            if unseen == 0 {
+                break;
+            }
         }
-        let mut new_codes = vec![MISSING; (high - low) as usize + 1];
-        let mut whole = true;
-        let mut offset = |number: f64| {
-            let offset = (number - low) as u32;
-            whole &= f64::from(offset) + low == number;
-            new_codes[offset as usize] = 0;
-            offset
-        };
-        let mut codes: Vec<u32> =
-            numbers.iter().map(|&n| if n.is_nan() { MISSING } else { offset(n) }).collect();
-        let mut levels = Vec::new();
         for (offset, code) in new_codes.iter_mut().enumerate().filter(|(_, code)| **code == 0) {
             *code = levels.len() as u32;
-            levels.push(text::exact(low + offset as f64));
+            levels.push((i64::from(low) + offset as i64).to_string());
         }
-        if levels.len() < new_codes.len() {
+        if unseen > 0 {
             codes
                 .iter_mut()
                 .filter(|code| **code != MISSING)
                 .for_each(|code| *code = new_codes[*code as usize]);
         }
-        whole.then(|| Self { codes, levels: Arc::new(levels) })
+        Some(Self { codes, levels: Arc::new(levels) })
     }
 
     /// The levels as numbers, or the first that is none.

@@ -62,6 +62,10 @@ struct Reading<'a> {
     job: &'a Job,
 }
 
+pub(super) fn is_parquet(path: &Path) -> bool {
+    path.is_dir() || matches!(&*file::ending(path), "parquet" | "pq")
+}
+
 impl Reading<'_> {
     /// Whether cells are known to be exactly as dda wrote them, so that nothing need be guessed.
     fn is_exact(&self) -> bool {
@@ -100,7 +104,7 @@ impl Reading<'_> {
         };
         let ending = file::ending(path);
         let is_workbook = matches!(&*ending, "xlsx" | "xlsm" | "xlsb" | "xls" | "ods");
-        let is_parquet = path.is_dir() || matches!(&*ending, "parquet" | "pq");
+        let is_parquet = is_parquet(path);
         unused("sheet", sheet.is_some() && !is_workbook)?;
         unused("sep", separator.is_some() && (is_workbook || is_parquet))?;
         unused("encoding", encoding.is_some() && (is_workbook || is_parquet))?;

@@ -282,6 +282,7 @@ fn cells(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -> Re
         ColumnReader::Int32ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
             (batch, Some(tick)) => batch.spelt(|&ticks| moment(i128::from(ticks) * tick)),
             (batch, _) if converted == ConvertedType::UINT_32 => batch.numbers(|n| f64::from(n as u32)),
+            (batch, _) if divisor == 1.0 => batch.numbers(f64::from),
             (batch, _) => batch.numbers(|n| f64::from(n) / divisor),
         },
         ColumnReader::Int64ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
@@ -291,6 +292,7 @@ fn cells(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -> Re
                 .spelt(|&n| {
                     if converted == ConvertedType::UINT_64 { (n as u64).to_string() } else { n.to_string() }
                 }),
+            (batch, _) if divisor == 1.0 => batch.numbers(|n| n as f64),
             (batch, _) => batch.numbers(|n| n as f64 / divisor),
         },
         ColumnReader::Int96ColumnReader(r) => {

@@ -21,6 +21,9 @@ impl Words {
 
     fn append(&mut self, other: &Self) {
         let codes: Vec<u32> = other.words.iter().map(|word| self.code(word)).collect();
+        if codes.iter().copied().eq(0..codes.len() as u32) {
+            return self.codes.extend(&other.codes);
+        }
         self.codes
             .extend(other.codes.iter().map(|&code| codes.get(code as usize).copied().unwrap_or(MISSING)));
     }

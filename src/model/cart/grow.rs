@@ -1,4 +1,5 @@
-//! Growing a tree. Each number is sorted once; a split then divides every sorted list in place.
+//! Growing a tree. Each number is sorted once; a split then divides every sorted list in place. Levels
+//! are counted on the smaller side of a split, and the other side has the rest.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -9,6 +10,7 @@ use super::Settings;
 use super::split::{Candidate, Entry, MISSING_RANK, Parent};
 use super::tree::{Feature, Node, Split};
 use crate::base::{Job, Result};
+use crate::model::categorical::Counts;
 use crate::model::interface::Sample;
 
 /// Nodes with more cells than this are worked on in parallel.
@@ -16,6 +18,7 @@ const PARALLEL_CELLS: usize = 20_000;
 
 struct Grower<'a> {
     settings: &'a Settings,
+    sample: &'a Sample<'a>,
     features: Vec<Feature<'a>>,
     labels: Vec<u16>,
     classes: usize,
@@ -44,6 +47,7 @@ pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<
     let mut sorted: Vec<Vec<Entry>> = frame.orders().par_iter().zip(frame.numbers()).map(ranked).collect();
     let grower = Grower {
         settings,
+        sample,
         features: Feature::all(frame),
         labels: sample.labels.iter().map(|&label| label as u16).collect(),
         classes: sizes.len(),
@@ -51,8 +55,14 @@ pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<
         left: included.iter().map(|_| AtomicBool::new(false)).collect(),
         job,
     };
-    let mut root =
-        grower.node(&mut sample.rows.to_vec(), sorted.iter_mut().map(Vec::as_mut_slice).collect(), 0)?;
+    let levels =
+        (grower.features.len() > sorted.len()).then(|| Counts::of_rows(sample, sample.rows)).transpose()?;
+    let mut root = grower.node(
+        &mut sample.rows.to_vec(),
+        sorted.iter_mut().map(Vec::as_mut_slice).collect(),
+        levels,
+        0,
+    )?;
     root.appraise();
     Ok(root)
 }
@@ -73,9 +83,31 @@ fn divide<T: Copy + Default>(items: &mut [T], spare: &mut Vec<T>, goes_left: imp
 }
 
 impl Grower<'_> {
-    fn node(&self, rows: &mut [u32], mut sorted: Vec<&mut [Entry]>, depth: usize) -> Result<Node> {
+    fn counts(&self, rows: &[u32], levels: Option<&Counts>) -> Vec<u32> {
+        if let Some(levels) = levels {
+            return levels.sizes().into_iter().map(|size| size as u32).collect();
+        }
         let mut counts = vec![0; self.classes];
         rows.iter().for_each(|&row| counts[usize::from(self.labels[row as usize])] += 1);
+        counts
+    }
+
+    /// The level counts of the two sides of a split.
+    fn divide_levels(&self, levels: Counts, sides: [&[u32]; 2]) -> Result<(Counts, Counts)> {
+        let left_is_smaller = sides[0].len() <= sides[1].len();
+        let smaller = Counts::of_rows(self.sample, sides[usize::from(!left_is_smaller)])?;
+        let larger = levels.minus(&smaller);
+        Ok(if left_is_smaller { (smaller, larger) } else { (larger, smaller) })
+    }
+
+    fn node(
+        &self,
+        rows: &mut [u32],
+        mut sorted: Vec<&mut [Entry]>,
+        levels: Option<Counts>,
+        depth: usize,
+    ) -> Result<Node> {
+        let counts = self.counts(rows, levels.as_ref());
         let mut node = Node { counts, split: None, scores: OnceLock::new() };
         if rows.len() < self.settings.minsplit || depth >= self.settings.depth || node.errors() <= self.price
         {
@@ -83,21 +115,33 @@ impl Grower<'_> {
         }
         self.job.check()?;
         let purity = node.counts.iter().map(|&n| f64::from(n).powi(2)).sum::<f64>() / rows.len() as f64;
-        let parent =
-            Parent { counts: &node.counts, labels: &self.labels, minbucket: self.settings.minbucket, purity };
-        let best_on = |at: usize| match self.features[at] {
-            Feature::Numbers(values) => parent.on_numbers(at, values, sorted[at]),
-            Feature::Codes(codes, levels) => parent.on_levels(at, codes, levels, rows),
+        let slots = levels.as_ref().map(Counts::slots).unwrap_or_default();
+        let best_on = |at: usize, purity: f64| {
+            let parent = Parent {
+                counts: &node.counts,
+                labels: &self.labels,
+                minbucket: self.settings.minbucket,
+                purity,
+            };
+            match self.features[at] {
+                Feature::Numbers(values) => parent.on_numbers(at, values, sorted[at]),
+                Feature::Codes(_) => parent.on_levels(at, slots[at - sorted.len()]),
+            }
         };
         let better = |best: Candidate, next: Candidate| {
             if next.purity > best.purity * (1.0 + 1e-13) { next } else { best }
         };
         let (features, large) = (0..self.features.len(), rows.len() * self.features.len() > PARALLEL_CELLS);
         let best = match large {
-            true => {
-                features.into_par_iter().filter_map(best_on).collect::<Vec<_>>().into_iter().reduce(better)
-            }
-            false => features.filter_map(best_on).reduce(better),
+            true => features
+                .into_par_iter()
+                .filter_map(|at| best_on(at, purity))
+                .collect::<Vec<_>>()
+                .into_iter()
+                .reduce(better),
+            false => features.fold(None, |best: Option<Candidate>, at| {
+                best_on(at, best.as_ref().map_or(purity, |best| best.purity)).or(best)
+            }),
         };
         let Some(Candidate { purity: after, rule }) = best else { return Ok(node) };
         let size = divide(rows, &mut Vec::new(), |row| {
@@ -117,8 +161,11 @@ impl Grower<'_> {
         let (rows, sorted) =
             (rows.split_at_mut(size), sorted.into_iter().map(|entries| entries.split_at_mut(size)));
         let (on_left, on_right) = sorted.unzip();
-        let (left, right) =
-            (|| self.node(rows.0, on_left, depth + 1), || self.node(rows.1, on_right, depth + 1));
+        let levels = levels.map(|levels| self.divide_levels(levels, [rows.0, rows.1])).transpose()?.unzip();
+        let (left, right) = (
+            || self.node(rows.0, on_left, levels.0, depth + 1),
+            || self.node(rows.1, on_right, levels.1, depth + 1),
+        );
         let (left, right) = if large { rayon::join(left, right) } else { (left(), right()) };
         node.split =
             Some(Box::new(Split { rule, gain: after - purity, worth: 0.0, children: [left?, right?] }));

@@ -118,19 +118,16 @@ impl Parent<'_> {
         })
     }
 
-    /// Missing values count as one more level, and so follow the better side.
-    pub fn on_levels(&self, feature: usize, codes: &[u32], levels: usize, rows: &[u32]) -> Option<Candidate> {
+    /// From each level's class counts. Missing values are one more level, and so follow the better side.
+    pub fn on_levels(&self, feature: usize, table: &[u32]) -> Option<Candidate> {
         let classes = self.counts.len();
-        let mut table = vec![0; (levels + 1) * classes];
-        for &row in rows {
-            table[(codes[row as usize] as usize).min(levels) * classes
-                + usize::from(self.labels[row as usize])] += 1;
+        let levels = table.len() / classes - 1;
+        if table.chunks(classes).any(|counts| counts == self.counts) {
+            return None;
         }
         let seen: Vec<(usize, &[u32])> =
             table.chunks(classes).enumerate().filter(|(_, counts)| counts.iter().any(|&n| n > 0)).collect();
-        if seen.len() < 2 {
-            return None;
-        }
+
         let mut sides = Sides::new(self.counts, self.minbucket, self.purity);
         let mut found: Option<(Vec<usize>, bool)> = None;
         if seen.len() <= EXHAUSTIVE_LEVELS {

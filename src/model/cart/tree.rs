@@ -11,17 +11,14 @@ use crate::model::frame::{Frame, Schema};
 /// What a tree can split on: first every number and bound, then every categorical variable.
 pub enum Feature<'a> {
     Numbers(&'a [f64]),
-    /// The codes, and the number of levels.
-    Codes(&'a [u32], usize),
+    Codes(&'a [u32]),
 }
 
 impl<'a> Feature<'a> {
     pub fn all(frame: &'a Frame) -> Vec<Self> {
         let categories = frame.columns.iter().filter_map(|column| column.categories());
         let numbers = frame.numbers().into_iter().map(Self::Numbers);
-        numbers
-            .chain(categories.map(|categories| Self::Codes(&categories.codes, categories.levels.len())))
-            .collect()
+        numbers.chain(categories.map(|categories| Self::Codes(&categories.codes))).collect()
     }
 
     /// Each feature's name and levels.
@@ -55,7 +52,7 @@ impl Rule {
             (Feature::Numbers(values), Test::Below(threshold)) => {
                 values[row as usize].partial_cmp(threshold).map(|order| order.is_lt())
             }
-            (Feature::Codes(codes, _), Test::Levels(sides)) => {
+            (Feature::Codes(codes), Test::Levels(sides)) => {
                 sides.get(codes[row as usize] as usize).copied().flatten()
             }
             _ => None,

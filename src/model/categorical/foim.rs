@@ -49,23 +49,42 @@ impl Counts {
     ) -> Self {
         let mut counts = Self::empty(levels, classes);
         let starts = counts.starts();
-        for (codes, class, cases) in cases {
+        cases.for_each(|(codes, class, cases)| {
+            let of_class = counts.cells.get_mut(class..).unwrap_or_default();
             for (start, &code) in starts.iter().zip(codes) {
-                counts.cells[start + usize::from(code) * classes + class] += cases;
+                of_class[start + usize::from(code) * classes] += cases;
             }
-        }
+        });
         counts
     }
 
-    fn of_rows(sample: &Sample, rows: &[u32]) -> Result<Self> {
+    pub fn of_rows(sample: &Sample, rows: &[u32]) -> Result<Self> {
         let (levels, classes, codes) =
             (sample.frame.schema.level_counts(), sample.classes.len(), sample.frame.codes());
         limits::CELLS.check(levels.iter().sum::<usize>() as f64 * classes as f64)?;
         let part = |rows: &[u32]| {
-            Self::of(levels.clone(), classes, rows.iter().map(|&row| (codes.row(row), sample.label(row), 1)))
+            Self::of(
+                levels.clone(),
+                classes,
+                codes.each(rows).map(|(row, codes)| (codes, sample.label(row), 1)),
+            )
         };
-        let counts = rows.par_chunks(1 << 16).map(part).reduce_with(|a, b| a.combined(&b, u32::wrapping_add));
-        Ok(counts.unwrap_or_else(|| part(&[])))
+        let parts = || rows.par_chunks(1 << 16).map(part).reduce_with(Self::plus);
+        Ok((rows.len() > 1 << 16).then(parts).flatten().unwrap_or_else(|| part(rows)))
+    }
+
+    fn plus(self, other: Self) -> Self {
+        self.combined(&other, u32::wrapping_add)
+    }
+
+    pub fn minus(self, other: &Self) -> Self {
+        self.combined(other, u32::wrapping_sub)
+    }
+
+    /// For each variable, the counts of its levels and then of its missing values.
+    pub fn slots(&self) -> Vec<&[u32]> {
+        let mut rest = &self.cells[..];
+        self.levels.iter().filter_map(|levels| rest.split_off(..(levels + 1) * self.classes)).collect()
     }
 
     fn combined(mut self, other: &Self, combine: fn(u32, u32) -> u32) -> Self {
@@ -87,10 +106,7 @@ impl Counts {
 
     /// For each variable, the counts of its levels, without the missing.
     pub fn variables(&self) -> impl Iterator<Item = &[u32]> {
-        self.starts()
-            .into_iter()
-            .zip(&self.levels)
-            .map(|(start, levels)| &self.cells[start..][..levels * self.classes])
+        self.slots().into_iter().map(|slots| &slots[..slots.len() - self.classes])
     }
 
     pub fn sizes(&self) -> Vec<f64> {
@@ -118,9 +134,13 @@ impl Counts {
             }
             table.extend(std::iter::repeat_n(0.0, self.classes));
         }
+        table.extend([0.0; LANES]);
         Logs { starts: self.starts(), table }
     }
 }
+
+/// The classes whose scores are summed together, in registers.
+const LANES: usize = 4;
 
 pub struct Logs {
     starts: Vec<usize>,
@@ -134,11 +154,12 @@ impl Logs {
         let classes = scores.len();
         let slots =
             || self.starts.iter().zip(codes).map(move |(start, &code)| start + usize::from(code) * classes);
-        // Two classes at a time stay in a register.
-        for (first, scores) in (0..).step_by(2).zip(scores.chunks_mut(2)) {
-            let last = first + scores.len() - 1;
-            let sums = slots()
-                .fold([0.0; 2], |[a, b], slot| [a + self.table[slot + first], b + self.table[slot + last]]);
+        for (first, scores) in (0..).step_by(LANES).zip(scores.chunks_mut(LANES)) {
+            let table = &self.table[first..];
+            let sums = slots().fold([0.0; LANES], |sums, slot| {
+                let logs = &table[slot..slot + LANES];
+                std::array::from_fn(|lane| sums[lane] + logs[lane])
+            });
             scores.iter_mut().zip(sums).for_each(|(score, sum)| *score += sum);
         }
     }
@@ -158,11 +179,21 @@ impl Learner for Alpha {
     }
 
     fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], _: &Job, visit: &Visit) -> Result<()> {
-        let all = Counts::of_rows(sample, sample.rows)?;
-        let without = |rows: &[u32]| {
-            Ok(self.model(all.clone().combined(&Counts::of_rows(sample, rows)?, u32::wrapping_sub)))
-        };
-        folds.par_iter().enumerate().try_for_each(|(fold, rows)| visit(fold, without(rows)))
+        // A few folds are counted once and kept; many would take too much memory, and are counted again.
+        let kept: Vec<Counts> = folds
+            .par_iter()
+            .take(if folds.len() > 20 { 0 } else { folds.len() })
+            .map(|rows| Counts::of_rows(sample, rows))
+            .collect::<Result<_>>()?;
+        let all = kept
+            .iter()
+            .cloned()
+            .reduce(Counts::plus)
+            .map_or_else(|| Counts::of_rows(sample, sample.rows), Ok)?;
+        folds.par_iter().enumerate().try_for_each(|(fold, rows)| {
+            let own = kept.get(fold).cloned().map_or_else(|| Counts::of_rows(sample, rows), Ok);
+            visit(fold, own.map(|own| self.model(all.clone().minus(&own))))
+        })
     }
 }
 
@@ -190,9 +221,9 @@ impl Fitted for Foim {
             .map(|&size| if size > 0.0 { 0.0 } else { f64::NEG_INFINITY })
             .collect();
         job.blocks(rows, 4096, start.len(), |rows, out| {
-            for (&row, scores) in rows.iter().zip(out.chunks_exact_mut(start.len())) {
+            for ((_, codes), scores) in codes.each(rows).zip(out.chunks_exact_mut(start.len())) {
                 scores.iter_mut().zip(&start).for_each(|(score, start)| *score = *start);
-                logs.add(codes.row(row), scores);
+                logs.add(codes, scores);
             }
         })
     }

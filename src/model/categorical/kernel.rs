@@ -199,6 +199,11 @@ impl Cells {
         let radices: Vec<usize> =
             groups.chain([self.levels.len()]).take(packed.words.len()).map(|most| most + 1).collect();
         let signatures = radices.iter().fold(1usize, |product, &radix| product.saturating_mul(radix));
+        // What a term is multiplied by for one agreement fewer among the first group of variables.
+        let one_fewer = Lanes::from_array((differ - agree[0]).to_array().map(f64::exp));
+        let repeats =
+            |members: &Vec<(u32, u32)>| (0..members.len()).filter(|&at| members[at].1 > 1).collect();
+        let repeated: Vec<Vec<usize>> = self.members.iter().map(repeats).collect();
         let index: HashMap<&[u16], u32> = self.rows().into_iter().zip(0..).collect();
         job.blocks(queries, 64, self.members.len(), |queries, out: &mut [(u32, Lanes)]| {
             let (mut common, mut tally, mut terms) = (Vec::new(), Vec::new(), Vec::new());
@@ -216,19 +221,29 @@ impl Cells {
                     }
                     sum + differ * f64::from(common.next().unwrap_or(present as u32).saturating_sub(agreeing))
                 };
-                for ((members, words), out) in self.members.iter().zip(&packed.classes).zip(out) {
+                for (((members, words), repeated), out) in
+                    self.members.iter().zip(&packed.classes).zip(&repeated).zip(out)
+                {
                     let size = members.len();
                     let equal =
                         cell.and_then(|cell| members.binary_search_by_key(cell, |member| member.0).ok());
                     count_common(&packed.words, words, &bits, size, &mut common);
                     terms.clear();
                     if signatures <= 4 * size {
-                        tally_signatures(&radices, members, equal, &mut common, &mut tally);
-                        for (signature, &count) in (0..).zip(&tally).filter(|(_, count)| **count > 0) {
+                        tally_signatures(&radices, members, repeated, equal, &mut common, &mut tally);
+                        for (first, tally) in (0..).step_by(radices[0]).zip(tally.chunks(radices[0])) {
+                            let Some(most) = tally.iter().rposition(|&count| count > 0) else { continue };
+                            // Horner's rule, relative to the largest term.
+                            let sum = tally[..=most]
+                                .iter()
+                                .fold(Lanes::ZERO, |sum, &count| sum * one_fewer + f64::from(count));
                             let digit = |rest: &mut u32, &radix: &usize| {
                                 Some(std::mem::replace(rest, *rest / radix as u32) % radix as u32)
                             };
-                            terms.push((f64::from(count), term(&mut radices.iter().scan(signature, digit))));
+                            terms.push((
+                                1.0,
+                                term(&mut radices.iter().scan(first + most as u32, digit)) + sum.ln(),
+                            ));
                         }
                     } else {
                         for at in (0..size).filter(|&at| Some(at) != equal) {
@@ -339,10 +354,14 @@ fn count_common(
     });
 }
 
-/// How many cases, but for those of the cell `skip`, have each combination of counts.
+const FEW_SIGNATURES: usize = 128;
+
+/// How many cases, but for those of the cell `skip`, have each combination of counts. `repeated` are the
+/// members with more than one case.
 fn tally_signatures(
     radices: &[usize],
     members: &[(u32, u32)],
+    repeated: &[usize],
     skip: Option<usize>,
     common: &mut [u32],
     tally: &mut Vec<u32>,
@@ -355,7 +374,16 @@ fn tally_signatures(
     }
     tally.clear();
     tally.resize(stride, 0);
-    keys.iter().zip(members).for_each(|(&key, member)| tally[key as usize] += member.1);
+    if stride <= FEW_SIGNATURES {
+        // Counting each value's bytes with vector instructions beats one increment for each cell.
+        let bytes: Vec<u8> = vectorised(|| keys.iter().map(|&key| key as u8).collect());
+        let (low, high) =
+            bytes.iter().fold((u8::MAX, 0), |(low, high), &byte| (low.min(byte), high.max(byte)));
+        (low..=high).for_each(|key| tally[usize::from(key)] = bytecount::count(&bytes, key) as u32);
+    } else {
+        keys.iter().for_each(|&key| tally[key as usize] += 1);
+    }
+    repeated.iter().for_each(|&at| tally[keys[at] as usize] += members[at].1 - 1);
     if let Some(at) = skip {
         tally[keys[at] as usize] -= members[at].1;
     }

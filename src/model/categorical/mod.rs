@@ -9,5 +9,5 @@ mod lanes;
 mod smoothing;
 
 pub use fmm::FMM;
-pub use foim::FOIM;
+pub use foim::{Counts, FOIM};
 pub use hierm::{HIERM, LSR1, LSR2};

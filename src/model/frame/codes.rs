@@ -4,7 +4,7 @@ use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use super::{Frame, cached};
+use super::{AHEAD, Frame, cached, fetch};
 use crate::base::Result;
 use crate::data::MISSING;
 
@@ -17,6 +17,12 @@ pub struct Codes {
 impl Codes {
     pub fn row(&self, row: u32) -> &[u16] {
         &self.cells[row as usize * self.width..][..self.width]
+    }
+
+    /// Each of `rows` with its codes.
+    pub fn each<'a>(&'a self, rows: &'a [u32]) -> impl Iterator<Item = (u32, &'a [u16])> {
+        let fetched = rows.chunks(AHEAD).flat_map(|rows| fetch(&self.cells, self.width, rows));
+        fetched.map(|&row| (row, self.row(row)))
     }
 }
 

@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Frame, Measure, Schema, cached};
+use super::{AHEAD, Frame, Measure, Schema, cached, fetch};
 
 /// How variables become terms.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,8 +96,9 @@ impl Matrix {
     /// The rows minus `origin`, each as a column.
     pub fn gather(&self, rows: &[u32], origin: &[f64]) -> DMatrix<f64> {
         let mut cells = Vec::with_capacity(rows.len() * origin.len());
-        rows.iter()
-            .for_each(|&row| cells.extend(self.row(row).iter().zip(origin).map(|(x, origin)| x - origin)));
+        for &row in rows.chunks(AHEAD).flat_map(|rows| fetch(&self.cells, self.width, rows)) {
+            cells.extend(self.row(row).iter().zip(origin).map(|(x, origin)| x - origin));
+        }
         DMatrix::from_vec(origin.len(), rows.len(), cells)
     }
 }
@@ -126,6 +127,9 @@ impl Frame {
                 .for_each(|(cell, &code)| *cell = f64::from(code == level));
         }
         let Some((lower, upper)) = column.bounds() else { return };
+        if term.part == Part::Lower {
+            return cells.zip(&lower[start..]).for_each(|(cell, lower)| *cell = lower * term.unit);
+        }
         for (cell, (lower, upper)) in cells.zip(lower[start..].iter().zip(&upper[start..])) {
             let (lower, upper) = (lower * term.unit, upper * term.unit);
             *cell = match term.part {

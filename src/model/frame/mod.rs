@@ -37,6 +37,23 @@ pub fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
     })
 }
 
+/// How many rows are fetched ahead of their use.
+const AHEAD: usize = 32;
+
+/// Touches every cache line of some rows of a large array, and gives the rows back. The processor then
+/// waits for them all at once; met one by one, scattered rows cost more than the work on them.
+fn fetch<'a, T: Copy>(cells: &[T], width: usize, rows: &'a [u32]) -> &'a [u32] {
+    if size_of_val(cells) > 1 << 20 {
+        for row in rows.iter().map(|&row| &cells[row as usize * width..][..width]) {
+            row.iter()
+                .step_by(64 / size_of::<T>())
+                .chain(row.last())
+                .for_each(|&cell| _ = std::hint::black_box(cell));
+        }
+    }
+    rows
+}
+
 impl Frame {
     fn new(data: Arc<Dataset>, schema: Arc<Schema>, columns: Vec<Arc<Values>>) -> Self {
         let (missing, codes, patterns, matrices, orders) = Default::default();

@@ -1,6 +1,7 @@
 //! Linear and quadratic discriminant analysis.
 
 mod canonical;
+mod quadratic;
 mod robust;
 mod shrinkage;
 
@@ -142,18 +143,20 @@ impl Gaussian {
     fn squared_distances(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
         let (matrix, origin, means) =
             (frame.matrix(self.settings.coding), self.moments.grand_mean(), self.moments.centred_means());
-        let own = |class: usize| self.classes.get(class).and_then(Option::as_ref);
-        let centre = |class: usize| (class, &own(class).unwrap_or(&self.pooled).map * means.column(class));
-        let centres: Vec<_> = self.moments.present().map(centre).collect();
+        if self.settings.quadratic {
+            let bands = |(class, own): (usize, &Option<Whitening>)| {
+                Some((class, quadratic::Bands::new(own.as_ref()?, &means.column(class).into())))
+            };
+            let classes: Vec<_> = self.classes.iter().enumerate().filter_map(bands).collect();
+            return job.blocks(rows, 256, means.ncols(), |rows, out| {
+                quadratic::squared_distances(matrix, rows, origin.as_slice(), &classes, out)
+            });
+        }
+        let centres = &self.pooled.map * &means;
         job.blocks(rows, 256, means.ncols(), |rows, out| {
-            let cases = matrix.gather(rows, origin.as_slice());
-            let mut whitened = DMatrix::zeros(self.pooled.kept.len(), rows.len());
-            if !self.settings.quadratic {
-                whitened.gemm(1.0, &self.pooled.map, &cases, 0.0);
-            }
-            for (class, centre) in &centres {
-                own(*class).into_iter().for_each(|own| whitened.gemm(1.0, &own.map, &cases, 0.0));
-                add_squared_distances(&whitened, centre.as_slice(), 1.0, *class, out);
+            let whitened = &self.pooled.map * matrix.gather(rows, origin.as_slice());
+            for class in self.moments.present() {
+                add_squared_distances(&whitened, centres.column(class).as_slice(), 1.0, class, out);
             }
         })
     }

@@ -66,11 +66,19 @@ impl Chart {
         };
         let left = MARGIN + widest(&self.y) + if self.y_title.is_empty() { 8.0 } else { 26.0 };
         let slots = self.y.slots.zip(self.panels.first().and_then(|panel| panel.x.slots));
-let widest_page: f64 = [640.0, 720.0, 760.0, 880.0, 1040.0][columns - 1];
-let page = slots.map_or(widest_page, |(_, across)| (left + 80.0 * across as f64).clamp(380.0, widest_page).ceil());
+        let widest_page: f64 = [640.0, 720.0, 760.0, 880.0, 1040.0][columns - 1];
+        let page = slots.map_or(widest_page, |(_, across)| {
+            (left + 80.0 * across as f64).clamp(380.0, widest_page).ceil()
+        });
         let rings = self.marks().filter(|mark| matches!(mark, Mark::Point { ringed: true, .. })).count();
-let ring_width = if rings > 100 * self.panels.len() { 0.35 } else { 1.0 };
-let mut canvas = Canvas { svg: String::new(), width: page, top: MARGIN, largest_count: self.largest_count(), ring_width };
+        let ring_width = if rings > 100 * self.panels.len() { 0.35 } else { 1.0 };
+        let mut canvas = Canvas {
+            svg: String::new(),
+            width: page,
+            top: MARGIN,
+            largest_count: self.largest_count(),
+            ring_width,
+        };
         canvas.paragraph(&self.title, 14.0, r#" font-weight="bold""#);
         canvas.paragraph(&self.subtitle, 10.0, MUTED);
         let across = (page - left - MARGIN - GAP * (columns - 1) as f64) / columns as f64;
@@ -155,7 +163,11 @@ impl Canvas {
     }
 
     fn ring(&mut self, [x, y]: [f64; 2], radius: f64) {
-        draw!(self, r##"<circle cx="{x:.1}" cy="{y:.1}" r="{radius:.1}" fill="none" stroke="#111" stroke-width="{}"/>"##, self.ring_width);
+        draw!(
+            self,
+            r##"<circle cx="{x:.1}" cy="{y:.1}" r="{radius:.1}" fill="none" stroke="#111" stroke-width="{}"/>"##,
+            self.ring_width
+        );
     }
 
     /// A point, whose shape changes with each round of the palette.
@@ -244,8 +256,12 @@ impl Canvas {
                 0.5,
                 false,
             );
-            self.rect([found[0] + 1.5, found[1] + 1.0, found[2] - 1.5, found[3] - 1.0], r##"fill="#fff" fill-opacity=".7" rx="2""##, "");
-self.text([found[0] + 2.5, found[3] - 2.7], &name, 8.0, "");
+            self.rect(
+                [found[0] + 1.5, found[1] + 1.0, found[2] - 1.5, found[3] - 1.0],
+                r##"fill="#fff" fill-opacity=".7" rx="2""##,
+                "",
+            );
+            self.text([found[0] + 2.5, found[3] - 2.7], &name, 8.0, "");
             taken.push(found);
         }
     }
@@ -255,7 +271,9 @@ self.text([found[0] + 2.5, found[3] - 2.7], &name, 8.0, "");
             Mark::Rect { x, y, fill, hover } => {
                 let (a, b) = (pixel([x[0], y[0]]), pixel([x[1], y[1]]));
                 let paint = match *fill {
-                    Fill::Solid(ink) => format!(r#"fill="{0}" stroke="{0}" stroke-width=".4""#, hex(ink.rgb())),
+                    Fill::Solid(ink) => {
+                        format!(r#"fill="{0}" stroke="{0}" stroke-width=".4""#, hex(ink.rgb()))
+                    }
                     Fill::Faint(ink) => format!(
                         r#"fill="{0}" fill-opacity=".025" stroke="{0}" stroke-opacity=".4" stroke-width=".6""#,
                         hex(ink.rgb())

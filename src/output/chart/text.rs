@@ -91,9 +91,9 @@ impl Grid<'_> {
                 }
             }
             Mark::Point { at, ink, ringed: true, .. } => {
-    let letter = self.letter(ink, RING).0.to_ascii_uppercase();
-    self.put(at, (if rings_are_capitals(self.letters) { letter } else { RING }, Some(ink)));
-}
+                let letter = self.letter(ink, RING).0.to_ascii_uppercase();
+                self.put(at, (if rings_are_capitals(self.letters) { letter } else { RING }, Some(ink)));
+            }
             Mark::Point { at, ink, .. } => {
                 self.put(at, self.letter(ink, if ink == Ink::Accent { '◆' } else { '●' }))
             }
@@ -138,7 +138,9 @@ fn x_axis(axis: &Axis, columns: usize) -> [String; 2] {
 impl Chart {
     /// The classes' initials if those differ, else the alphabet.
     fn letters(&self) -> Vec<char> {
-        let initial = |name: &String| name.chars().next().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase());
+        let initial = |name: &String| {
+            name.chars().next().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase())
+        };
         let initials: indexmap::IndexSet<char> = self.classes.iter().filter_map(initial).collect();
         match initials.len() == self.classes.len() {
             true => initials.into_iter().collect(),
@@ -201,12 +203,23 @@ impl Chart {
         let axes =
             [("across", &self.x_title), ("up", &self.y_title)].into_iter().filter(|axis| !axis.1.is_empty());
         let ring = if rings_are_capitals(letters) { "in capitals:".into() } else { RING.to_string() };
-let keys = self.keys.iter().map(|(key, name)| format!("{} {name}", if matches!(key, Key::Ring) { &ring } else { "┊" }));
+        let keys = self
+            .keys
+            .iter()
+            .map(|(key, name)| format!("{} {name}", if matches!(key, Key::Ring) { &ring } else { "┊" }));
         let mut lines = vec![
             axes.map(|(way, title)| format!("{way}: {title}")).chain(keys).collect::<Vec<_>>().join("; "),
         ];
-        let classes: Vec<String> =
-            self.classes.iter().zip(letters).map(|(name, letter)| if *name == letter.to_string() { name.clone() } else { format!("{letter}={name}") }).collect();
+        let classes: Vec<String> = self
+            .classes
+            .iter()
+            .zip(letters)
+            .map(
+                |(name, letter)| {
+                    if *name == letter.to_string() { name.clone() } else { format!("{letter}={name}") }
+                },
+            )
+            .collect();
         lines.extend(
             (!classes.is_empty()).then(|| format!("{}: {}", self.legend_title, list_at_most(&classes, 60))),
         );

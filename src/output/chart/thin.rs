@@ -18,7 +18,8 @@ pub struct Dot {
 /// At most about `most` points that together count every dot. Dots merge only with their own kind, on
 /// the finest grid that leaves few enough. Ringed and rarer ones come last, so that they lie on top.
 pub fn thin(
-    dots: impl ExactSizeIterator<Item = Dot>, axes: [&Axis; 2],
+    dots: impl ExactSizeIterator<Item = Dot>,
+    axes: [&Axis; 2],
     most: usize,
     name: impl Fn(usize) -> String,
 ) -> Vec<Mark> {
