@@ -77,8 +77,7 @@ fn compare(cx: &mut Context, call: &Call) -> Result<()> {
         limits::COMBINATIONS.check(entrants.len() as f64)?;
     }
     if entrants.is_empty() {
-        data.require_labels()?;
-        entrants.extend(suitable_models(&data).into_iter().map(Entrant::from));
+        entrants.extend(suitable_models(&data)?.into_iter().map(Entrant::from));
     }
     let (plan, options) = (cx.plan(call, Some(&data))?, cx.settled(call)?);
     let compared = Arc::new(Comparison::new(

@@ -42,12 +42,14 @@ pub struct Comparison {
 }
 
 /// The models, with default options, that can take the predictors of `data`.
-pub fn suitable_models(data: &Arc<Dataset>) -> Vec<Spec> {
+pub fn suitable_models(data: &Arc<Dataset>) -> Result<Vec<Spec>> {
+    // A tree takes any predictors, so what stops it stops them all.
+    Task::new(&Spec::new("cart")?, data, &[], &mut Vec::new())?;
     let has_intervals = data.predictors().any(|column| column.values.type_name() == "interval");
     let is_candidate =
         |name: &&str| !["bayes", "lsr1", "lsr2"].contains(name) && (*name != "ifda" || has_intervals);
     let specs = FAMILIES.iter().map(|family| family.name).filter(is_candidate).flat_map(Spec::new);
-    specs.filter(|spec| Task::new(spec, data, &[], &mut Vec::new()).is_ok()).collect()
+    Ok(specs.filter(|spec| Task::new(spec, data, &[], &mut Vec::new()).is_ok()).collect())
 }
 
 impl Comparison {

@@ -99,7 +99,13 @@ impl Evaluation {
     /// Which model, and which cases.
     pub fn description(&self) -> String {
         let cases = count(self.predictions().data.rows(), "case");
-        format!("{} fitted to {}; {cases} predicted {}", self.model.spec, self.model.facts.data, self.scheme)
+        format!(
+            "{} {} {}; {cases} predicted {}",
+            self.model.spec,
+            if self.model.spec.is_external() { "in" } else { "fitted to" },
+            self.model.facts.data,
+            self.scheme
+        )
     }
 
     /// The remarks for an output with a row for each case.

@@ -31,6 +31,11 @@ impl Script {
         Self { name: String::new(), text: text.into(), folder: PathBuf::new() }
     }
 
+    /// The same script, with relative paths that start from `folder`.
+    pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), ..self }
+    }
+
     /// A file, whose relative paths start from its own folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();

@@ -1,5 +1,6 @@
 //! Interval Fisher discriminant analysis, under the Mallows distance and Moore's arithmetic.
 
+mod dominant;
 mod fitted;
 mod problem;
 mod search;

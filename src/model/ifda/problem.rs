@@ -5,7 +5,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::base::numeric::eigen;
+use super::dominant::dominant;
 
 /// -1, 0 or 1 for each variable. A variable whose ranges do not vary always has 1.
 pub type Signs = Vec<i8>;
@@ -134,13 +134,7 @@ impl Problem {
         (0..free.len()).for_each(|at| within[(at, at)] += 1e-12);
         let lower = within.cholesky()?.unpack_dirty();
         lower.solve_lower_triangular_mut(&mut factor);
-        let tall = factor.nrows() > factor.ncols();
-        let gram = if tall { factor.transpose() * &factor } else { &factor * factor.transpose() };
-        if (DMatrix::identity(gram.nrows(), gram.nrows()) * floor - &gram).cholesky().is_some() {
-            return None;
-        }
-        let (values, vectors) = eigen(gram);
-        let mut solved = if tall { &factor * vectors.column(0) } else { vectors.column(0).into_owned() };
+        let (bound, mut solved) = dominant(&factor, floor)?;
         if solved.amax() == 0.0 {
             solved[0] = 1.0;
         }
@@ -154,6 +148,6 @@ impl Problem {
             .iter()
             .zip(scaled)
             .for_each(|(&at, value)| vector[at] = if value.abs() > 1e-14 { value } else { 0.0 });
-        Some(Top { bound: values[0], vector })
+        Some(Top { bound, vector })
     }
 }

@@ -66,16 +66,17 @@ impl Problem {
         let (starts, polished) = match self.signed.len() {
             0 | 1 => (1, 0),
             _ if quick => (4, 1),
-            _ if small => (64, 8),
+            _ if small => (200, 8),
             count => ((1200 / count).max(4), 2),
         };
         let start = |number: usize| {
             let mut random = job.with_seed(1).random("signs", number as u64);
             let mut signs = vec![1; self.size()];
-            self.signed
-                .iter()
-                .filter(|_| number > 0)
-                .for_each(|&at| signs[at] = if random.random() { 1 } else { -1 });
+            // Under constraints, the maximum often lies on a small face that no larger one climbs to.
+            let zeros = if quick { 0.0 } else { (number % 4) as f64 * 0.2 };
+            for &at in self.signed.iter().filter(|_| number > 0) {
+                signs[at] = i8::from(!random.random_bool(zeros)) * if random.random() { 1 } else { -1 };
+            }
             job.check().map(|()| self.climb_from(&signs, NO_FLOOR))
         };
         let found: Vec<Option<Point>> = (0..starts).into_par_iter().map(start).collect::<Result<_>>()?;

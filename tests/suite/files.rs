@@ -1,0 +1,115 @@
+//! Files as people save them.
+
+use crate::common::*;
+
+const CLEAN: &str = "name,size,span_min,span_max,class\nAnn,1.5,-2,3.25,x\nBjörn,,0.5,1,y\nCy,30,7,7,x\n";
+
+fn loaded(bytes: impl AsRef<[u8]>, options: &str) -> String {
+    let outputs = Lab::with(bytes).run(&format!("load \"t.csv\" {options}; head"));
+    outputs.cells("load") + &outputs.cells("head")
+}
+
+#[test]
+fn ordinary_variations_give_the_same_data() {
+    let tabs = CLEAN.replace(',', "\t");
+    let variations: [Vec<u8>; 10] = [
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into(),
+        CLEAN.replace('\n', "\r").into(),
+        CLEAN.replace(',', ";").replace('.', ",").into(),
+        format!("sep=|\n{}", CLEAN.replace(',', "|")).into(),
+        format!("\u{feff}{tabs}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("A title,,,,\n,,,,\n{}\n\n", CLEAN.replace("\nCy", "\n,,,,\nCy")).into(),
+        CLEAN.replace(',', " , ").into(),
+        CLEAN.replace('\n', ",,\n").into(),
+        CLEAN.replace("Björn,,", "\"Björn\",NA,").into(),
+        CLEAN.trim_end().into(),
+    ];
+    variations.iter().for_each(|bytes| {
+        assert_eq!(loaded(bytes, ""), loaded(CLEAN, ""), "{}", String::from_utf8_lossy(bytes))
+    });
+    assert_eq!(
+        loaded(CLEAN.chars().map(|c| c as u8).collect::<Vec<u8>>(), "encoding=windows-1252"),
+        loaded(CLEAN, "")
+    );
+}
+
+#[test]
+fn nothing_is_misread_in_silence() {
+    let numbers = |odd: &str| {
+        csv("x,class", 30, |row| {
+            format!("{},{}", if row == 4 { odd.into() } else { format!("{row}.5") }, row % 2)
+        })
+        .into_bytes()
+    };
+    let files = [
+        numbers("1O.5"),
+        numbers("inf"),
+        b"x,class\n1,Yes\n2,yes\n3,no\n".into(),
+        b"x,class\n\"1,234\",a\n\"2,500\",b\n".into(),
+        b"x,y,class\n1,2,a\n3,b\n4,5,a\n".into(),
+        b"x,x,class\n1,2,a\n3,4,b\n".into(),
+        b"x,class\n1,caf\xe9\n2,b\n".into(),
+        b"x,class\n1,\"a\n2,b\n".into(),
+        b"x_min,x_max,class\n1,2,a\n4,3,b\n".into(),
+        b"x,class\n".into(),
+        Vec::new(),
+    ];
+    let message = |bytes: &Vec<u8>| {
+        let mut lab = Lab::with(bytes);
+        let said = lab.attempt("load \"t.csv\"").map(|outputs| {
+            outputs.0.iter().skip(1).map(|output| dda::Screen::default().show(output) + " ").collect()
+        });
+        said.unwrap_or_else(|failure| format!("error: {}", failure.error()))
+            .replace(&lab.path("").display().to_string(), "")
+            + "\n\n"
+    };
+    insta::assert_snapshot!(files.iter().map(message).collect::<String>());
+}
+
+#[test]
+fn row_names_interval_cells_and_quoted_line_breaks_are_read() {
+    let outputs = Lab::with("\"\",\"w\",\"class\"\n\"7\",\"[1.5, 2]\",\"a\nb\"\n\"9\",3,\"c\"\n")
+        .run("load \"t.csv\"; head");
+    assert_eq!(outputs.texts("load", "type"), ["id", "interval", "categorical"]);
+    assert_eq!(
+        (outputs.texts("head", "w").join(" "), &outputs.texts("head", "class")[0][..]),
+        ("[1.5, 2] [3, 3]".into(), "a\nb")
+    );
+}
+
+pub const SYMBOLIC: &str =
+    "$C;age;$I;pulse;pulse;$S;class;a;b\nAnn;$C;30;$I;60;80;$S;2;1;0\nBo;$C;41;$I;55;90.5;$S;2;0;1\n";
+
+#[test]
+fn a_symbolic_table_is_read() {
+    let outputs = Lab::with(SYMBOLIC).run("load \"t.csv\"; head");
+    assert!(
+        outputs.cells("head").ends_with("Ann|30|[60, 80]|a\nBo|41|[55, 90.5]|b"),
+        "{}",
+        outputs.cells("head")
+    );
+}
+
+#[test]
+fn a_folder_of_parquet_parts_is_one_table() {
+    let mut lab = Lab::new();
+    lab.write("out/kind=setosa/_SUCCESS", "");
+    lab.write("out/kind=virginica/.part.crc", "");
+    lab.run("for s in [setosa, virginica] { use iris; filter species == \"$s\"; drop species; save data \"out/kind=$s/part.parquet\" }");
+    assert!(
+        lab.run("load \"out\" class=kind")
+            .says("100 cases, 4 predictors, 2 classes in `kind` (setosa: 50, virginica: 50)")
+    );
+}
+
+/// The fixtures hold the same three rows, written by pyarrow with each codec.
+#[test]
+fn parquet_is_read_in_its_usual_codecs_and_types() {
+    let mut lab = Lab::new();
+    lab.copy("tests/fixtures/parquet", ".");
+    for codec in ["snappy", "gzip", "zstd", "lz4", "brotli"] {
+        let expected =
+            "count|price|day|flag|class\n1|1.25|2024-02-29|TRUE|a\n|-3.5|1969-12-31||b\n3|||FALSE|a";
+        assert_eq!(lab.run(&format!("load \"{codec}.parquet\"; head")).cells("head"), expected);
+    }
+}
