@@ -60,7 +60,10 @@ def cart_labels(counts: Array, x: Array) -> Array:
         splits = (total.sum(axis=1) >= 20) & (purity.max(axis=1) > (total**2).sum(axis=1) / total.sum(axis=1) + 1e-6)
         goes_right = x.T[purity.argmax(axis=1)[splits]].astype(bool)
         levels.append((owner, inside, total, splits))
-        owner, inside = np.tile(owner[splits], 2), np.concatenate([inside[splits] & ~goes_right, inside[splits] & goes_right])
+        owner, inside = (
+            np.tile(owner[splits], 2),
+            np.concatenate([inside[splits] & ~goes_right, inside[splits] & goes_right]),
+        )
     price = 0.01 * (levels[0][2].sum(axis=1) - levels[0][2].max(axis=1))
     cost, labels = np.zeros(0), np.zeros((0, cells), int)
     for owner, inside, total, splits in reversed(levels):
@@ -77,7 +80,9 @@ def study(cells: Array, cases: int, reps: int) -> list[float]:
     x = bits(cells.shape[1])
     halves = [tally(half, len(x)) for half in np.split(draw(cells, cases, reps), 2, axis=2)]
     hits = [
-        sum(np.take_along_axis(test, rule(train, x)[:, None, :], axis=1).sum() for train, test in (halves, halves[::-1]))
+        sum(
+            np.take_along_axis(test, rule(train, x)[:, None, :], axis=1).sum() for train, test in (halves, halves[::-1])
+        )
         for rule in (foim_labels, cart_labels)
     ]
     return [float(hit) / (reps * len(cells) * cases) for hit in hits]
@@ -105,7 +110,10 @@ def ifda(lower: Array, upper: Array, labels: Array, starts: int) -> list[float]:
             {"type": "eq", "fun": lambda a: a @ wc @ a - 1, "jac": lambda a: 2 * wc @ a},
             *[{"type": "eq", "fun": lambda a, w=w: w @ a, "jac": lambda a, w=w: w} for w in found @ wc],
         ]
-        tries = [minimize(loss, random.normal(size=variables), jac=True, method="SLSQP", constraints=rules) for _ in range(starts)]
+        tries = [
+            minimize(loss, random.normal(size=variables), jac=True, method="SLSQP", constraints=rules)
+            for _ in range(starts)
+        ]
         best = min((result for result in tries if result.success), key=lambda result: result.fun)
         found = np.vstack([found, best.x])
         ratios.append(float(-best.fun))

@@ -49,7 +49,7 @@ def validated(name: str, folds: int, *models: Any) -> list[Work]:
 
 
 def population() -> Array:
-    return pl.read_csv("population.csv")["probability"].to_numpy().reshape(4, -1)
+    return np.asarray(pl.read_csv("population.csv")["probability"]).reshape(4, -1)
 
 
 def replicates(drawn: Array) -> Array:
@@ -64,7 +64,9 @@ def replicates(drawn: Array) -> Array:
 
 def study() -> list[float]:
     parts = np.array_split(baselines.draw(population(), 200, 300), CORES)
-    return [float(mean) for mean in np.vstack(Parallel(CORES)(delayed(replicates)(part) for part in parts)).mean(axis=0)]
+    return [
+        float(mean) for mean in np.vstack(Parallel(CORES)(delayed(replicates)(part) for part in parts)).mean(axis=0)
+    ]
 
 
 def indices() -> list[float]:
@@ -100,8 +102,11 @@ def mass() -> tuple[float, list[float]]:
     reading = min(timed(lambda: [len(read("map.parquet"))])[0] for _ in range(3))
     pl.read_parquet("map.parquet").write_csv("map.csv")
     script = """library(MASS); d <- read.csv("map.csv"); x <- as.matrix(d[-ncol(d)]); y <- factor(d$class)
-        took <- replicate(5, system.time(p <<- predict(qda(x, y), x)$class)[["elapsed"]]); cat(min(took), mean(p == y))"""
-    seconds, agree = subprocess.run(["Rscript", "-e", script], check=True, capture_output=True, text=True).stdout.split()
+        took <- replicate(5, system.time(p <<- predict(qda(x, y), x)$class)[["elapsed"]])
+        cat(min(took), mean(p == y))"""
+    seconds, agree = subprocess.run(
+        ["Rscript", "-e", script], check=True, capture_output=True, text=True
+    ).stdout.split()
     return reading + float(seconds), [float(agree)]
 
 
@@ -111,8 +116,12 @@ PEERS: dict[str, list[Work]] = {
     "foim": validated("foim.parquet", 10, CategoricalNB()),
     "fmm-numpy": [lambda: [baselines.fmm(*read("fmm.parquet"), folds=10, smoothing=0.7)]],
     "lda": validated("gaussian.parquet", 10, LinearDiscriminantAnalysis(solver="lsqr")),
-    "qda": validated("gaussian.parquet", 10, QuadraticDiscriminantAnalysis(), QuadraticDiscriminantAnalysis(solver="eigen")),
-    "cart": validated("cart.parquet", 2, DecisionTreeClassifier(min_samples_split=20, min_samples_leaf=7, max_depth=30)),
+    "qda": validated(
+        "gaussian.parquet", 10, QuadraticDiscriminantAnalysis(), QuadraticDiscriminantAnalysis(solver="eigen")
+    ),
+    "cart": validated(
+        "cart.parquet", 2, DecisionTreeClassifier(min_samples_split=20, min_samples_leaf=7, max_depth=30)
+    ),
     "knn": validated("knn.parquet", 5, make_pipeline(StandardScaler(), KNeighborsClassifier(algorithm="brute"))),
     "indices": [indices],
     "ifda": [ifda],

@@ -35,7 +35,11 @@ def judged(*models: str) -> list[str]:
 
 FIGURES = ["classmap", "silhouette", "mosaic", "qresid x1", "confusion", "suspects", "explain 1", "predict", "show"]
 SAVES = ['classmap; save "f.svg"', 'save "f.png"', 'save "f.pdf"', 'save "f.csv"', 'save model "f.json"']
-FILES = [f'{verb} "d.{ending}"{rest}' for ending in ("csv", "xlsx", "parquet") for verb, rest in [("save data", " replace=true"), ("load", "")]]
+FILES = [
+    f'{verb} "d.{ending}"{rest}'
+    for ending in ("csv", "xlsx", "parquet")
+    for verb, rest in [("save data", " replace=true"), ("load", "")]
+]
 EDITS = ["describe", "correlate", "derive y = log(abs(x1) + 1)", "filter x2 > 0", "bin", "corrupt", "split"]
 NUMERIC = [*judged("knn", "cart"), "classmap", *judged("qda shrink=auto", "lda"), "project", *FIGURES]
 CATEGORICAL = [*judged("cart", "fmm", "hierm"), "suspects", *judged("foim"), *FIGURES, "eval folds=loo"]

@@ -1,7 +1,7 @@
 //! Variables, loops and settings. The interpreter itself runs `let`, `for` and `include`.
 
 use super::judge::{CUTOFF, FONT, MODEL, ON};
-use super::save::DIGITS;
+use super::save::PRECISION;
 use super::{Command, Tail};
 use crate::base::{Kind, Table, Value, row};
 use crate::evaluate::Plan;
@@ -65,7 +65,7 @@ pub const SET: Command = Command {
         0,
         usize::MAX,
     ),
-    options: &[ON, Plan::OPTIONS, MODEL, CUTOFF, DIGITS, FONT],
+    options: &[ON, Plan::OPTIONS, MODEL, CUTOFF, PRECISION, FONT],
     run: |cx, call| {
         if call.words.is_empty() && call.options.given().is_empty() {
             let rows = cx.state.settings.iter().map(|(key, value)| row![key, value.plain()]).collect();

@@ -15,7 +15,7 @@ const READING: &[Opt] = &[
         Kind::Column,
         "marks rows that belong together, which every split and fold keeps whole",
     ),
-    Opt::new("ignore", Kind::Columns, "columns to leave out"),
+    Opt::new("ignore", Kind::Columns, "columns to keep, but not as predictors"),
     Opt::new("categorical", Kind::Columns, "columns whose numbers are categories"),
     Opt::new("na", Kind::Texts, "the words for a missing value, in place of NA"),
     Opt::new("sep", Kind::Text, "the separator; by default found from the file").or(&["tab", "space"]),

@@ -10,11 +10,14 @@ use crate::data::layout::path_beside;
 use crate::output::Output;
 use crate::output::write::{DATA, FIGURES, PRINTED, check_ending};
 
-pub const DIGITS: &[Opt] = &[Opt::new(
-    "digits",
-    Kind::Whole(0, 17),
-    "the decimals; by default all, but .md and .tex round as the screen does",
-)];
+pub const PRECISION: &[Opt] = &[
+    Opt::new(
+        "digits",
+        Kind::Whole(0, 17),
+        "the decimals; by default all, but .md and .tex round as the screen does",
+    ),
+    Opt::new("dpi", Kind::Whole(24, 1200), "the dots an inch of a PNG").default("300"),
+];
 
 const CHOICES: &[Opt] = &[
     Opt::new("table", Kind::Text, "which of the last command's tables; by default the first"),
@@ -34,7 +37,7 @@ pub const SAVE: Command = Command {
         "use weather; save data \"days.parquet\"; fit ifda; save model \"seasons.json\"",
     ],
     words: (Kind::Path, 1, 2),
-    options: &[CHOICES, DIGITS, FONT],
+    options: &[CHOICES, PRECISION, FONT],
     is_aside: true,
     check,
     run,
@@ -57,7 +60,7 @@ fn check(call: &Call, _: &[String]) -> Result<()> {
                 Error::new(format!("`save {name}` needs a file")).help(format!("write save {name} \"FILE\""))
             );
         }
-        "" if FIGURES.contains(&file::ending(name.as_ref()).as_str()) => (FIGURES.into(), &["font"]),
+        "" if FIGURES.contains(&file::ending(name.as_ref()).as_str()) => (FIGURES.into(), &["font", "dpi"]),
         "" => ([DATA, &["json"], PRINTED, FIGURES].concat(), &["table", "digits"]),
         "data" => (DATA.into(), &[]),
         "model" => (vec!["json"], &[]),
@@ -124,7 +127,7 @@ fn last_result(cx: &mut Context, call: &Call, path: &Path, options: &Options) ->
                 .help("save straight after `classmap` or another figure; a table goes to .csv, .xlsx or .tex")
         };
         let figure = cx.with_font(figure.ok_or_else(absent)?, call)?;
-        figure.save(path, &cx.job)?;
+        figure.save(path, options.number("dpi") as f32, &cx.job)?;
         cx.remarks(figure.missing_glyphs().filter(|_| ending != "svg"));
         return Ok(format!("the figure `{}`", figure.table().name()));
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{ClassMap, require_pac};
 use crate::base::text::{count, grouped};
 use crate::base::{Job, Remark, Result, Table, Value};
+use crate::data::Values;
 use crate::evaluate::{Evaluation, Plan};
 use crate::model::Model;
 
@@ -120,13 +121,21 @@ impl Suspects {
             Some(pac) if pac > 0.5 => map.predictions().alternative_name(row).cloned(),
             _ => map.predictions().label(row).cloned(),
         };
-        self.map
+        let table = self
+            .map
             .predictions()
             .case_table("suspects")
             .of(&self.map, "suggested", suggested)
             .of(&self.map, "pac", |map, row| map.predictions().pac(row))
             .of(&self.map, "farness", ClassMap::farness)
-            .of(&self.map, "verdict", |map, row| Verdict::of(map, row).map(Verdict::name))
+            .of(&self.map, "verdict", |map, row| Verdict::of(map, row).map(Verdict::name));
+        // Values that were filled in can make a case look odd, so the reader must see where that may be.
+        let predictors = Arc::new(self.map.evaluation.predictors());
+        let missing = |predictors: &Vec<Arc<Values>>, row: usize| {
+            predictors.iter().filter(|values| values.is_missing(row)).count()
+        };
+        let has_gaps = self.cases.iter().any(|case| missing(&predictors, case.0) > 0);
+        (if has_gaps { table.of(&predictors, "missing", missing) } else { table })
             .select(Some(Arc::new(self.cases.iter().map(|case| case.0 as u32).collect())))
             .titled(format!("{}: {}", count(self.cases.len(), "suspect"), self.map.evaluation.description()))
     }

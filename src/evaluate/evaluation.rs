@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Folds, On, Plan};
 use crate::base::text::count;
 use crate::base::{Job, Remark, Result, ensure, limits};
-use crate::data::Dataset;
+use crate::data::{Dataset, MISSING, Values};
 use crate::model::{Cases, Model, Predictions, Task};
 
 /// One pass over the cases.
@@ -98,7 +98,8 @@ impl Evaluation {
 
     /// Which model, and which cases.
     pub fn description(&self) -> String {
-        let cases = count(self.predictions().data.rows(), "case");
+        let cases =
+            count(self.predictions().predicted.iter().filter(|&&label| label != MISSING).count(), "case");
         format!(
             "{} {} {}; {cases} predicted {}",
             self.model.spec,
@@ -112,6 +113,12 @@ impl Evaluation {
     pub(crate) fn remarks_on_cases(&self) -> Vec<Remark> {
         let first = Remark::Note("Single cases are shown as predicted in the first repeat.".into());
         self.remarks.iter().cloned().chain((self.runs.len() > 1).then_some(first)).collect()
+    }
+
+    /// The predictors of the cases, before any missing value is filled.
+    pub(crate) fn predictors(&self) -> Vec<Arc<Values>> {
+        let (data, names) = (&self.predictions().data, self.model.facts.schema.names());
+        names.into_iter().flat_map(|name| data.column(name)).map(|column| column.values.clone()).collect()
     }
 
     pub(crate) fn is_cross_validated(&self) -> bool {
@@ -144,7 +151,7 @@ fn leak(model: &Model, data: &Dataset) -> Option<Remark> {
     let shared_groups = || {
         let column = data.column(training.roles.group.as_ref()?).ok()?.as_categorical().ok()?;
         let (theirs, ours) = (column.values.categories()?.compacted(), training.groups()?.compacted());
-        Some(theirs.positions_in(ours.levels()).iter().filter(|&&at| at != crate::data::MISSING).count())
+        Some(theirs.positions_in(ours.levels()).iter().filter(|&&at| at != MISSING).count())
     };
     let shared = match data.shared_cases(training) {
         0 => count(shared_groups().filter(|&groups| groups > 0)?, "group"),

@@ -73,7 +73,10 @@ fn every_link_between_files_leads_somewhere() {
 fn every_example_runs() {
     let lab = Lab::new();
     lab.copy("examples", "examples");
-    for path in [files("examples", "dda"), files("examples/cluster", "dda")].concat() {
+    lab.copy("docs", "docs");
+    for path in
+        [files("examples", "dda"), files("examples/cluster", "dda"), files("docs/figures", "dda")].concat()
+    {
         let fewer = std::fs::read_to_string(&path).unwrap().contains("let reps").then_some("reps=5");
         lab.program().arg("run").arg(path.strip_prefix(ROOT).unwrap()).args(fewer).assert().success();
     }

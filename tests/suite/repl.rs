@@ -49,6 +49,11 @@ fn typing_is_helped_and_an_error_keeps_the_state() {
 }
 
 #[test]
+fn lines_typed_ahead_are_all_run() {
+    Terminal::open(&Lab::new(), false).keys("use iris\rfit lda\reval agree\r", "0.980");
+}
+
+#[test]
 fn ctrl_c_stops_a_statement_that_shows_progress() {
     let lab = Lab::new();
     let mut terminal = Terminal::open(&lab, false);

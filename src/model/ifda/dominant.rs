@@ -10,12 +10,15 @@ pub fn dominant(factor: &DMatrix<f64>, floor: f64) -> Option<(f64, DVector<f64>)
     if factor.nrows() > factor.ncols() {
         return dominant(&factor.transpose(), floor).map(|(value, vector)| (value, factor * vector));
     }
-    let vector = vectorised(|| match factor.nrows() {
-        0..=4 => by_squaring::<4>(factor),
-        5..=8 => by_squaring::<8>(factor),
-        9..=12 => by_squaring::<12>(factor),
-        _ => None,
-    });
+    let vector = vectorised(
+        #[inline(always)]
+        || match factor.nrows() {
+            0..=4 => by_squaring::<4>(factor),
+            5..=8 => by_squaring::<8>(factor),
+            9..=12 => by_squaring::<12>(factor),
+            _ => None,
+        },
+    );
     let found = match vector {
         Some(vector) => (factor.tr_mul(&vector).norm_squared() / vector.norm_squared(), vector),
         None => {
@@ -37,9 +40,13 @@ fn outer_sum<const N: usize>(columns: &[[f64; N]], size: usize, scale: f64) -> [
     for (at, row) in sum.iter_mut().enumerate().take(size) {
         let mut total = [0.0; N];
         for column in columns {
-            (0..N).for_each(|other| total[other] += column[at] * column[other]);
+            for other in 0..N {
+                total[other] += column[at] * column[other];
+            }
         }
-        (0..N).for_each(|other| row[other] = total[other] * scale);
+        for other in 0..N {
+            row[other] = total[other] * scale;
+        }
     }
     sum
 }

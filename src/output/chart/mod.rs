@@ -57,8 +57,7 @@ pub enum Ink {
 #[derive(Clone, Copy)]
 pub enum Fill {
     Solid(Ink),
-    /// An outline with a faint tint.
-    Faint(Ink),
+    Outline(Ink),
     /// The background of a region.
     Shade,
     /// From white at 0 to dark blue at 1.

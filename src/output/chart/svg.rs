@@ -195,7 +195,10 @@ impl Canvas {
     }
 
     fn radius(&self, count: usize) -> f64 {
-        2.6 + 4.4 * ((count as f64).sqrt() - 1.0) / ((self.largest_count.max(12) as f64).sqrt() - 1.0)
+        let least = if self.largest_count > 100 { 1.3 } else { 2.6 };
+        least
+            + (7.0 - least) * ((count as f64).cbrt() - 1.0)
+                / ((self.largest_count.max(20) as f64).cbrt() - 1.0)
     }
 
     fn y_axis(&mut self, axis: &Axis, [left, top, _, bottom]: Area) {
@@ -274,8 +277,8 @@ impl Canvas {
                     Fill::Solid(ink) => {
                         format!(r#"fill="{0}" stroke="{0}" stroke-width=".4""#, hex(ink.rgb()))
                     }
-                    Fill::Faint(ink) => format!(
-                        r#"fill="{0}" fill-opacity=".025" stroke="{0}" stroke-opacity=".4" stroke-width=".6""#,
+                    Fill::Outline(ink) => format!(
+                        r#"fill="none" stroke="{}" stroke-opacity=".6" stroke-width=".8""#,
                         hex(ink.rgb())
                     ),
                     Fill::Shade => r##"fill="#f0f0f0""##.into(),

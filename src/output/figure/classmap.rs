@@ -82,7 +82,7 @@ fn figure(map: &ClassMap, chosen: Option<Vec<usize>>) -> Figure {
                 "the cases of the class, in the data's order"
             }
             .into(),
-            y_title: "probability of the alternative class (PAC)".into(),
+            y_title: "P(alternative class), PAC".into(),
             y: pac_axis(),
             panels,
             legend_title: "predicted".into(),
@@ -174,7 +174,7 @@ pub fn qresid(evaluation: &Arc<Evaluation>, column: Column) -> Figure {
             title: "Quasi residual plot".into(),
             subtitle: evaluation.description(),
             x_title: column.name + if values.type_name() == "interval" { " (centre)" } else { "" },
-            y_title: "probability of the alternative class (PAC)".into(),
+            y_title: "P(alternative class), PAC".into(),
             y: pac_axis(),
             panels: vec![Panel { title: String::new(), x, marks, labels }],
             legend_title: "given".into(),

@@ -65,7 +65,7 @@ pub fn projection(plane: Projection, subtitle: String) -> Figure {
         let rectangle = |dot: &&Dot| Mark::Rect {
             x: ends(dot.row)[0],
             y: ends(dot.row)[1],
-            fill: Fill::Faint(dot.ink),
+            fill: Fill::Outline(dot.ink),
             hover: String::new(),
         };
         let mut marks: Vec<Mark> = boxed.iter().map(rectangle).collect();

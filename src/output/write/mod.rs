@@ -95,11 +95,11 @@ impl Table {
 }
 
 impl Figure {
-    /// Writes the figure, atomically, as SVG, PNG or PDF.
-    pub fn save(&self, path: impl AsRef<Path>, job: &Job) -> Result<()> {
+    /// Writes the figure, atomically, as SVG, PDF, or PNG with so many dots an inch.
+    pub fn save(&self, path: impl AsRef<Path>, dots_per_inch: f32, job: &Job) -> Result<()> {
         check_ending(path.as_ref(), FIGURES)?;
         let bytes = match file::ending(path.as_ref()).as_str() {
-            "png" => self.png(300.0)?,
+            "png" => self.png(dots_per_inch)?,
             "pdf" => self.pdf()?,
             _ => self.svg().into_bytes(),
         };
