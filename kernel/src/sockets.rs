@@ -221,7 +221,7 @@ async fn run(connection: &Connection, language: impl Language, interrupt: Interr
     connection
         .route(
             connection.shell_port,
-            move |frames| drop(wire.open(frames).map(|request| requests.send(request))),
+            move |frames| wire.open(frames).into_iter().for_each(|request| drop(requests.send(request))),
             shell_replies,
         )
         .await?;

@@ -22,17 +22,14 @@ impl Language for Counter {
             data: json!({"count": self.0, "padding": " ".repeat(padding)}),
             metadata: json!({}),
         });
-        while code == "wait" {
+        while code == "wait" && !cell.is_interrupted() {
             std::thread::sleep(std::time::Duration::from_millis(5));
-            if cell.is_interrupted() {
-                return Err(Traceback {
-                    name: "Interrupted".into(),
-                    value: String::new(),
-                    lines: Vec::new(),
-                });
-            }
         }
-        Ok(())
+        if cell.is_interrupted() {
+            Err(Traceback { name: "Interrupted".into(), value: String::new(), lines: Vec::new() })
+        } else {
+            Ok(())
+        }
     }
 
     fn complete(&self, before_cursor: &str) -> (usize, Vec<String>) {

@@ -87,6 +87,19 @@ pub fn number(text: &str) -> Option<f64> {
     fast_float2::parse::<f64, _>(text).ok().filter(|number| number.is_finite())
 }
 
+/// Whether `text` is a whole number too long for a float. Such numbers are keys, which rounding would merge.
+pub fn is_long_key(text: &[u8]) -> bool {
+    (text.len(), text) > (16, b"9007199254740992") && text.iter().all(u8::is_ascii_digit)
+}
+
+/// Whether `text` is a date with the year last, which sorts wrongly as text.
+pub fn is_unsortable_date(text: &str) -> bool {
+    let parts: Vec<&str> = text.split(['/', '.', '-', ' ']).take(3).collect();
+    parts.len() == 3
+        && parts[0].len() <= 2
+        && [parts[0], parts[2]].iter().all(|part| part.parse::<u32>().is_ok())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -27,6 +27,24 @@ fn change(
     Ok(())
 }
 
+/// Like [`change`], but if the test part is current, changes it alone.
+fn change_cases(
+    cx: &mut Context,
+    call: &Call,
+    edit: impl FnOnce(&Dataset, &mut Context) -> Result<Dataset>,
+) -> Result<()> {
+    let current = cx.state.data()?;
+    let changed = edit(&current, cx)?;
+    change(cx, call, |train, _| {
+        if std::ptr::eq(train, &*current) {
+            return Ok(changed);
+        }
+        let mut train = train.clone();
+        train.test = Some(changed.into());
+        Ok(train)
+    })
+}
+
 fn summarised(data: Dataset, cx: &mut Context) -> Result<Dataset> {
     cx.note(data.summary() + ".");
     Ok(data)
@@ -118,14 +136,16 @@ pub const FILTER: Command = Command {
     name: "filter",
     usage: "EXPRESSION",
     summary: "keep the cases for which a condition holds",
-    details: "Cases for which it is unknown, because a value is missing, are left out and counted. See `help expressions`.",
+    details: "Cases for which it is unknown, because a value is missing, are left out and counted. \
+        Filtering a split's training part filters its test part too. See `help expressions`.",
     examples: &[
         "use penguins; filter year > 2007 and not missing(sex)",
         "use iris; filter species in [\"setosa\", \"virginica\"]",
     ],
     tail: Tail::Condition,
     run: |cx, call| {
-        change(cx, call, |data, cx| {
+        change_cases(cx, call, |data, cx| {
+            cx.remarks(call.formula()?.unheld_texts(data));
             let (kept, unknown) = data.filter(call.formula()?)?;
             let unknown = if unknown > 0 {
                 format!(" The condition was unknown for {}.", count(unknown, "case"))
@@ -133,6 +153,9 @@ pub const FILTER: Command = Command {
                 String::new()
             };
             cx.note(format!("Kept {} of {}.{unknown}", grouped(kept.rows()), count(data.rows(), "case")));
+            kept.test
+                .iter()
+                .for_each(|test| cx.note(format!("The test part now has {}.", count(test.rows(), "case"))));
             Ok(kept)
         })
     },
@@ -151,6 +174,7 @@ pub const DERIVE: Command = Command {
     tail: Tail::Assignment,
     run: |cx, call| {
         let edit = Edit::Derive { column: call.word(0), formula: call.formula()?.clone() };
+        cx.remarks(call.formula()?.unheld_texts(&*cx.state.data()?));
         change(cx, call, |data, cx| apply(&edit, &call.word(0), data, cx))
     },
     ..EDIT
@@ -259,21 +283,15 @@ pub const CORRUPT: Command = Command {
         &[Opt::new("labels", Kind::Number(0.0, 1.0), "the share of labels to switch").default("0.05")],
     ],
     run: |cx, call| {
-        let current = cx.state.data()?;
-        let corrupted = current.corrupt(call.options.number("labels"), &cx.job)?;
-        let switched = corrupted.switched().unwrap_or_default().into_iter().filter(|&is| is).count();
-        cx.note(format!(
-            "{} of {} now differ from the original.",
-            grouped(switched),
-            count(current.rows(), "label")
-        ));
-        change(cx, call, |train, _| {
-            if std::ptr::eq(train, &*current) {
-                return Ok(corrupted);
-            }
-            let mut train = train.clone();
-            train.test = Some(corrupted.into());
-            Ok(train)
+        change_cases(cx, call, |data, cx| {
+            let corrupted = data.corrupt(call.options.number("labels"), &cx.job)?;
+            let switched = corrupted.switched().unwrap_or_default().into_iter().filter(|&is| is).count();
+            cx.note(format!(
+                "{} of {} now differ from the original.",
+                grouped(switched),
+                count(data.rows(), "label")
+            ));
+            Ok(corrupted)
         })
     },
     ..EDIT

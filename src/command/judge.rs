@@ -68,9 +68,12 @@ impl Context {
         Ok(match (name, self.state.named.get(name), own_test) {
             ("cv", ..) => On::CrossValidation,
             ("train", _, Some(_)) | ("train", None, _) => On::Training,
-            // The name may by now be that of a later split, whose test part this model has trained on.
+            // By now the name may be that of a later split, or of columns edited since the fit.
             ("test", Some(Named::Data(data)), Some(test)) if self.state.split_of(data).is_some() => {
-                On::Data(test)
+                let is_part_of_it = data.edits == test.edits
+                    && data.rows() < test.rows()
+                    && data.shared_cases(&test) == data.rows();
+                On::Data(if is_part_of_it { data.clone() } else { test })
             }
             ("train", ..) if own.is_some() => On::Training,
             (_, Some(Named::Data(data)), _) => On::Data(data.clone()),

@@ -22,6 +22,7 @@ const READING: &[Opt] = &[
     Opt::new("decimal", Kind::Choice, "the decimal mark; by default found from the file").or(&[".", ","]),
     Opt::new("sheet", Kind::Text, "a workbook's sheet, by name or number"),
     Opt::new("encoding", Kind::Text, "the encoding of a file that is not Unicode, such as windows-1252"),
+    Opt::new("skip", Kind::Whole(0, 200), "the lines above the headings; by default titles are recognised"),
     Opt::flag("header", true, "whether the file has a row of headings"),
     Opt::flag("pair", true, "whether columns such as x_min and x_max become an interval"),
 ];
@@ -48,6 +49,7 @@ fn reading(options: &Options) -> Result<LoadOptions> {
         sheet: text("sheet"),
         encoding: text("encoding"),
         headless: !options.flag("header"),
+        skip: options.maybe_count("skip"),
         unpaired: !options.flag("pair"),
     })
 }

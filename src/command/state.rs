@@ -37,7 +37,7 @@ pub struct State {
     pub(super) last: (&'static str, Vec<Output>),
     pub(super) last_eval: Option<Vec<Estimate>>,
     /// Each index's values in a study or comparison, unless data has become current since.
-    pub(super) last_indices: Option<Arc<Vec<(String, Vec<f64>)>>>,
+    pub(super) last_indices: Option<Arc<IndexMap<String, Vec<f64>>>>,
     /// The files and folders that were read.
     pub(super) loaded: indexmap::IndexSet<PathBuf>,
 }

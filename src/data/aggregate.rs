@@ -5,6 +5,7 @@ use std::path::Path;
 use foldhash::fast::FixedState;
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::{Categories, Column, Dataset, Edit, Intervals, LoadOptions, MISSING, Values, read};
 use crate::base::text::{count, exact, list, rounded};
@@ -143,12 +144,12 @@ impl Labels {
 #[derive(Default)]
 struct Carried {
     labels: Labels,
-    counts: Vec<Vec<(u32, usize)>>,
+    counts: Vec<SmallVec<[(u32, usize); 1]>>,
 }
 
 impl Carried {
     fn add(&mut self, categories: &Categories, group_of: &[u32], groups: usize) {
-        self.counts.resize(groups, Vec::new());
+        self.counts.resize(groups, SmallVec::new());
         for (&group, code) in group_of.iter().zip(self.labels.codes(categories)) {
             let Some(counts) = self.counts.get_mut(group as usize).filter(|_| code != MISSING) else {
                 continue;
@@ -164,7 +165,7 @@ impl Carried {
 
     /// The commonest label, the first in order on a tie, and its share.
     fn majority(&self, group: usize) -> (&str, f64) {
-        let counts = self.counts.get(group).map_or(&[][..], Vec::as_slice);
+        let counts = self.counts.get(group).map_or(&[][..], SmallVec::as_slice);
         let total: usize = counts.iter().map(|count| count.1).sum();
         let best = counts.iter().min_by_key(|&&(code, n)| (std::cmp::Reverse(n), self.labels.get(code)));
         best.map_or(("", f64::NAN), |&(code, n)| (self.labels.get(code), n as f64 / total as f64))
@@ -330,7 +331,7 @@ impl Groups {
         columns.push(Column::numeric(size, self.sizes.clone()));
         let mut data = Dataset::new(&source.name, columns)?;
         data.roles = super::Roles { id: Some(id), aside, ..source.roles.clone() };
-        data.edits = [&source.edits[..], &[Edit::Aggregate]].concat();
+        data.edits = [&source.edits[..], &[Edit::Aggregate { trim: how.trim }]].concat();
         if kept.len() < groups {
             data = data.take(&kept).without_unused_levels();
         }

@@ -318,9 +318,16 @@ impl Categories {
         self.codes.iter().map(|&code| by_level.get(code as usize).copied().unwrap_or(missing)).collect()
     }
 
-    /// For each level, its position in `others`, or [`MISSING`]. `1.0` finds `1`.
+    /// For each level, its position in `others`, or [`MISSING`]. `1.0` finds `1`, and `True` finds `TRUE`.
     pub(crate) fn positions_in(&self, others: &[String]) -> Vec<u32> {
-        let key = |label: &str| text::number(label).map(text::exact);
+        let truth =
+            |label: &str| ["true", "false"].into_iter().find(|truth| label.eq_ignore_ascii_case(truth));
+        let key = |label: &str| {
+            text::number(label)
+                .filter(|_| !text::is_long_key(label.as_bytes()))
+                .map(text::exact)
+                .or_else(|| truth(label).map(String::from))
+        };
         let mut positions = foldhash::HashMap::<String, u32>::default();
         positions.extend(others.iter().zip(0..).filter_map(|(label, at)| Some((key(label)?, at))));
         positions.extend(others.iter().cloned().zip(0..));

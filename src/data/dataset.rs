@@ -173,6 +173,19 @@ impl Dataset {
         self.source_rows.as_ref().map_or(row, |rows| rows[row] as usize)
     }
 
+    /// Whether two sets have the same cases, labels, groups and test part, and so the same folds.
+    pub(crate) fn has_the_cases_of(&self, other: &Self) -> bool {
+        let codes = |part: Option<&'_ Categories>| part.map(|part| (part.levels.clone(), part.codes.clone()));
+        let same_tests = match (&self.test, &other.test) {
+            (Some(a), Some(b)) => a.has_the_cases_of(b),
+            (a, b) => a.is_none() && b.is_none(),
+        };
+        same_tests
+            && self.source_rows == other.source_rows
+            && codes(self.labels()) == codes(other.labels())
+            && codes(self.groups()) == codes(other.groups())
+    }
+
     /// A case's name: from the id column, else its row number in the source, from 1. Where the id is
     /// also the group, and so repeats, the row number follows it.
     pub fn case_name(&self, row: usize) -> String {

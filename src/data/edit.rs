@@ -30,7 +30,9 @@ pub(crate) enum Edit {
         centred: bool,
     },
     /// Marks where readings became intervals: earlier edits cannot be replayed on the result.
-    Aggregate,
+    Aggregate {
+        trim: f64,
+    },
 }
 
 impl Edit {
@@ -54,7 +56,7 @@ impl Edit {
             Self::Derive { column, .. } | Self::Bin { column, .. } | Self::Interval { column, .. } => {
                 Some(column)
             }
-            Self::Aggregate => None,
+            Self::Aggregate { .. } => None,
         }
     }
 
@@ -63,7 +65,7 @@ impl Edit {
             Self::Derive { formula, .. } => formula.columns().collect(),
             Self::Bin { column, .. } => vec![column],
             Self::Interval { from, .. } => from.iter().collect(),
-            Self::Aggregate => Vec::new(),
+            Self::Aggregate { .. } => Vec::new(),
         }
     }
 
@@ -90,7 +92,7 @@ impl Edit {
                         .help("correct the row, or `filter` it out")
                 })
             }
-            Self::Aggregate => bail!("aggregation cannot be replayed"),
+            Self::Aggregate { .. } => bail!("aggregation cannot be replayed"),
         }
     }
 }
@@ -134,7 +136,7 @@ impl fmt::Display for Edit {
                 write!(f, "interval {column} centre={a} range={b}")
             }
             Self::Interval { column, from: [a, b], .. } => write!(f, "interval {column} lower={a} upper={b}"),
-            Self::Aggregate => f.write_str("aggregate"),
+            Self::Aggregate { trim } => write!(f, "aggregate trim={trim}"),
         }
     }
 }
@@ -192,6 +194,7 @@ pub(crate) fn replay(
     let mut needed: HashSet<String> = needed.iter().map(|name| name.to_lowercase()).collect();
     let is_needed =
         |edit: &Edit, needed: &HashSet<_>| edit.output().is_some_and(|o| needed.contains(&o.to_lowercase()));
+    let is_aggregate = |edit: &Edit| matches!(edit, Edit::Aggregate { .. });
     let mut plan = Vec::new();
     for &(at, edit) in lacking.iter().rev() {
         let made_earlier = |name: &String| edits[..at].iter().any(|earlier| earlier.output() == Some(name));
@@ -199,13 +202,16 @@ pub(crate) fn replay(
             edit.inputs().into_iter().all(|name| data.position(name).is_ok() || made_earlier(name));
         let supplied = !has_inputs && edit.output().is_some_and(|name| data.position(name).is_ok());
         if is_needed(edit, &needed) && !supplied {
-            ensure!(!edits[at..].contains(&Edit::Aggregate), "{} lacks the model's edit `{edit}`", data.name;
+            ensure!(!edits[at..].iter().any(is_aggregate), "{} lacks the model's edit `{edit}`", data.name;
                 "apply it to the new readings before `aggregate`");
             needed.extend(edit.inputs().iter().map(|name| name.to_lowercase()));
             plan.push(edit);
         }
     }
-    for edit in own.iter().filter(|edit| is_needed(edit, &needed)) {
+    for edit in own
+        .iter()
+        .filter(|edit| is_needed(edit, &needed) || (is_aggregate(edit) && edits.iter().any(is_aggregate)))
+    {
         said.push(Remark::Warning(format!(
             "{} had `{edit}`, which the model's data did not have.",
             data.name

@@ -32,7 +32,7 @@ impl Dataset {
             bail!("case {} has no `{}`", self.case_name(row), order.name; "`filter` such cases out first");
         }
         if let Some(levels) = order.values.categories().map(Categories::levels)
-            && let Some(date) = levels.iter().find(|level| is_unsortable_date(level))
+            && let Some(date) = levels.iter().find(|level| crate::base::text::is_unsortable_date(level))
         {
             bail!("`{}` holds dates such as {date}, which do not sort as text", order.name;
                 "write them year first, as in 2024-01-31");
@@ -102,12 +102,4 @@ impl Dataset {
         let (truth, labels) = (self.true_labels.as_ref()?.categories()?, self.labels()?);
         Some((0..self.rows()).map(|row| truth.get(row) != labels.get(row)).collect())
     }
-}
-
-/// Whether text is a date such as 31/01/2024, whose year does not come first.
-fn is_unsortable_date(text: &str) -> bool {
-    let parts: Vec<&str> = text.split(['/', '.', '-', ' ']).take(3).collect();
-    parts.len() == 3
-        && parts[0].len() <= 2
-        && [parts[0], parts[2]].iter().all(|part| part.parse::<u32>().is_ok())
 }

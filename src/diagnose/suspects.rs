@@ -108,6 +108,10 @@ impl Suspects {
         cases.sort_by(|a, b| {
             a.1.cmp(&b.1).then(severity(b).partial_cmp(&severity(a)).unwrap_or(std::cmp::Ordering::Equal))
         });
+        if map.evaluation.require_labels().is_err() {
+            remarks
+                .push(Remark::Warning("These cases have no labels, so only outliers could be found.".into()));
+        }
         remarks.extend(map.remarks().iter().cloned());
         remarks.push(Remark::Note(
             "These are leads to check, not findings. `explain CASE` shows why a case stands out.".into(),

@@ -19,7 +19,7 @@ use crate::simulate::Population;
 pub struct Entrant {
     pub name: String,
     pub spec: Spec,
-    /// A fit that the user kept. It is used as it is on other data, and where it is of the same data.
+    /// A fit that the user kept. It is judged with the columns that it was fitted to.
     pub fitted: Option<Arc<Model>>,
 }
 
@@ -126,6 +126,11 @@ impl Comparison {
                 "p is from {test}{repeat} against {winner}, the model of best agreement, Holm-corrected. The winner's score is optimistic for having been picked."
             )));
         }
+        if done.iter().any(|done| done.model.spec.is_external()) {
+            remarks.push(Remark::Note(
+                "external is scored as given: dda cannot know whether its results were held out.".into(),
+            ));
+        }
         if rows.len() > contestants {
             remarks.push(Remark::Note("bayes is the population's true rule, shown for reference.".into()));
         }
@@ -172,15 +177,16 @@ fn evaluate(
         .roles
         .aside
         .extend(entrants.iter().flat_map(|entrant| entrant.spec.result_columns(data)).flatten());
-    let is_unchanged = shared.roles == data.roles;
+
     let (shared, stage) = (Arc::new(shared), job.stage("comparing models", entrants.len()));
     let one = |entrant: &Entrant| {
-        let serves = |model: &&Arc<Model>| {
-            matches!(plan.on, On::Data(_))
-                || (is_unchanged && model.data().is_some_and(|own| Arc::ptr_eq(own, data)))
-        };
-        let model = match entrant.fitted.as_ref().filter(serves) {
-            Some(model) => model.clone(),
+        let model = match &entrant.fitted {
+            Some(model) if matches!(plan.on, On::Data(_)) => model.clone(),
+            Some(model) => {
+                ensure!(model.data().is_some_and(|own| own.has_the_cases_of(data)), "it was fitted to other cases or labels than the current ones";
+                    "fit it again, or name the cases to score with on=");
+                model.clone()
+            }
             None => Arc::new(Model::fit(&entrant.spec, shared.clone(), job)?),
         };
         let evaluation = Evaluation::new(&model, plan, job)?;

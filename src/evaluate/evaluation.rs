@@ -41,6 +41,13 @@ impl Evaluation {
                 (model.new_cases(data, &mut said)?, format!("on {}", data.name))
             }
             _ if model.spec.is_external() => {
+                let asks_for_folds = plan.folds != Plan::default().folds || plan.repeats > 1;
+                said.extend(asks_for_folds.then(|| {
+                    Remark::Note(
+                        "Another tool's results are never cross-validated, so the folds were not used."
+                            .into(),
+                    )
+                }));
                 (model.own_cases(None)?, "as given (dda cannot know whether they were held out)".into())
             }
             On::Training => (model.own_cases(None)?, "on the training cases (optimistic)".into()),
@@ -147,7 +154,14 @@ impl Evaluation {
 
 /// A warning, if the model trained on cases of `data` or on their groups.
 fn leak(model: &Model, data: &Dataset) -> Option<Remark> {
-    let training = model.data().filter(|_| !model.spec.is_external())?;
+    if model.spec.is_external() {
+        return None;
+    }
+    let Some(training) = model.data() else {
+        return Some(Remark::Note(
+            "The model came from a file, so dda cannot know whether it trained on these cases.".into(),
+        ));
+    };
     let shared_groups = || {
         let column = data.column(training.roles.group.as_ref()?).ok()?.as_categorical().ok()?;
         let (theirs, ours) = (column.values.categories()?.compacted(), training.groups()?.compacted());

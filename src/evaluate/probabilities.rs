@@ -72,7 +72,9 @@ pub fn auc(p: &Probabilities) -> Influence {
         let totals = [(cases - sizes[class]) as f64, sizes[class] as f64];
         let side = |case: usize| usize::from(p.given[case] == class);
         let (mut below, mut placements, mut area) = ([0.0; 2], vec![0.0; cases], 0.0);
-        for tied in order.chunk_by(|a, b| a.0 == b.0) {
+        // Equal vote shares differ in their last bits once they have been through logs and priors.
+        let is_tied = |[a, b]: [f64; 2]| b - a <= 1e-13 * a.min(1.0 - b);
+        for tied in order.chunk_by(|a, b| a.0 == b.0 || is_tied([a.0, b.0].map(f64::from_bits))) {
             let members = tied.iter().map(|&(_, case)| side(case)).sum::<usize>() as f64;
             let others = tied.len() as f64 - members;
             let placement =

@@ -185,6 +185,29 @@ impl Confusion {
 }
 
 impl Evaluation {
+    /// A warning, if a mean of the folds had to leave some of them out.
+    fn undefined_folds(&self, found: &[Estimate], average: Average) -> Option<Remark> {
+        let defined = found.iter().filter(|found| average == Average::Folds && !found.value.is_nan());
+        let indices: Vec<&Index> = defined.flat_map(|found| Index::find(found.index)).collect();
+        let of_run = |run: &'_ Run| {
+            run.folds.iter().map(|fold| values_of(&run.predictions, Some(fold), &indices)).collect::<Vec<_>>()
+        };
+        let folds: Vec<Vec<f64>> =
+            self.runs.iter().filter(|_| !indices.is_empty()).flat_map(of_run).collect();
+        let counts = indices
+            .iter()
+            .enumerate()
+            .map(|(at, index)| (index.name, folds.iter().filter(|fold| fold[at].is_nan()).count()));
+        let parts: Vec<String> =
+            counts.filter(|part| part.1 > 0).map(|(name, left)| format!("{name} in {left}")).collect();
+        let text = format!(
+            "Of the {} folds, the means leave out those in which an index is undefined: {}. average=pooled uses every case.",
+            folds.len(),
+            list(&parts)
+        );
+        (!parts.is_empty()).then_some(Remark::Warning(text))
+    }
+
     /// The named indices, or the default ones, with intervals.
     pub fn estimates(&self, names: &[&str], average: Average, job: &Job) -> Result<Estimates> {
         self.require_labels()?;
@@ -201,6 +224,7 @@ impl Evaluation {
             "low and high bound a 95% interval; it leaves out the variation due to the training sample."
                 .into(),
         );
+        found.remarks.extend(self.undefined_folds(&found.values, average));
         found.remarks = [self.remarks(), &found.remarks, &[closing]].concat();
         Ok(found)
     }

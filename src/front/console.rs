@@ -38,7 +38,7 @@ fn screen(terminal: &::console::Term, colour: bool) -> Screen {
         .map(|size| usize::from(size.1))
         .or_else(asked)
         .unwrap_or(Screen::default().width);
-    Screen { width, colour: colour && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) }
+    Screen { width, colour }
 }
 
 pub fn standard_output() -> Screen {

@@ -32,7 +32,7 @@ macro_rules! displays {
 }
 
 displays! {
-    Output: output => [output.clone()];
+    Output: output => *std::slice::from_ref(output);
     Table: table => [Output::Table(table.clone())];
     Figure: figure => [Output::Figure(figure.clone())];
     Dataset: data => [Output::Table(data.table().titled(data.summary()))];

@@ -68,8 +68,8 @@ impl Screen {
         let width = |cells: &[String]| {
             cells.iter().map(|cell| measure_text_width(cell)).max().unwrap_or(0).min(WIDE_CELL) + 2
         };
-        let (mut blocks, mut room): (Vec<Vec<(usize, Vec<String>)>>, usize) = (Vec::new(), 0);
-        let mut columns = 0;
+        let mut blocks: Vec<Vec<(usize, Vec<String>)>> = Vec::new();
+        let (mut room, mut columns) = (0usize, 0);
         for (at, heading) in headings.iter().enumerate() {
             let cell = |row: usize| rounded_cell(table, row, at, None) + self.mark(table, row, at);
             let cells = std::iter::once((*heading).to_owned()).chain((0..rows).map(cell));

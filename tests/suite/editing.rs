@@ -36,6 +36,20 @@ fn a_filter_counts_the_unknown_and_cases_keep_their_names() {
 }
 
 #[test]
+fn a_comparison_that_would_mislead_is_pointed_out() {
+    assert!(run("use iris; filter species != \"Setosa\"").says("Did you mean \"setosa\"?"));
+    let mut lab = Lab::with("x,day,key\n1,9/1/2023,1234567890123456789\n2,1/2/2024,1234567890123456788\n");
+    assert_mentions(&lab.error("load \"t.csv\"; filter day > \"2024-01-01\""), &["year first"]);
+    assert_mentions(&lab.error("filter key == 1234567890123456789"), &["quotes"]);
+    assert!(lab.run("filter key == \"1234567890123456789\"").says("Kept 1 of 2"));
+    let aggregated = "use penguins; aggregate by=[species, island, year]";
+    assert!(
+        run(&format!("{aggregated} trim=0.25; fit ifda; {aggregated}; eval on=data"))
+            .says("had `aggregate trim=0`")
+    );
+}
+
+#[test]
 fn edits_reach_both_parts_from_either_part() {
     let mut lab = Lab::new();
     lab.run("use iris; split; derive a = 1; use test; derive b = 2; drop sepal_width");

@@ -67,6 +67,44 @@ fn nothing_is_misread_in_silence() {
 }
 
 #[test]
+fn the_habits_of_r_pandas_and_databases_are_understood() {
+    let files = [
+        (
+            "\"n\" \"x\" \"class\"\n\"1\" \"Wu, L\" 1,5 \"a\"\n\"2\" \"Li, K\" 2 \"b\"\n",
+            "",
+            "case|n|x|class\n1|Wu, L|1.5|a",
+        ),
+        (",x,x\n,min,max\nclass,,\na,1,2\nb,3,4\n", "", "class|x\na|[1, 2]"),
+        (
+            "x,key,class\n1,1234567890123456789,a\n2,1234567890123456788,b\n",
+            "",
+            "x|key|class\n1|1234567890123456789|a",
+        ),
+        ("Study,2024,by me\r\n\r\nx,y,class\r\n1,2,a\r\n3,4,b\r\n", "skip=1", "x|y|class\n1|2|a"),
+    ];
+    for (text, options, first) in files {
+        assert_eq!(Lab::with(text).run(&format!("load \"t.csv\" {options}; head 1")).cells("head"), first);
+    }
+    assert_mentions(
+        &Lab::with("x,w,class\n1,[1.5, 2],a\n2,[1, 3],b\n").error("load \"t.csv\""),
+        &["line 2", "quotes"],
+    );
+    assert!(Lab::with("q,x,class\nmean,1,a\nsum,3,b\ntotal,4,\n").run("load \"t.csv\"").says("2 cases"));
+}
+
+#[test]
+fn a_workbook_may_have_merged_cells_and_numbers_as_text() {
+    let (mut lab, mut book) = (Lab::new(), rust_xlsxwriter::Workbook::new());
+    let sheet = book
+        .add_worksheet()
+        .write_row_matrix(0, 0, [["x", "y", "class"], ["1,5", "1.200", ""], ["2,25", "15.000", ""]])
+        .unwrap();
+    sheet.merge_range(1, 2, 2, 2, "a", &Default::default()).unwrap();
+    book.save(lab.path("t.xlsx")).unwrap();
+    assert_eq!(lab.run("load \"t.xlsx\"; head").cells("head"), "x|y|class\n1.5|1200|a\n2.25|15000|a");
+}
+
+#[test]
 fn row_names_interval_cells_and_quoted_line_breaks_are_read() {
     let outputs = Lab::with("\"\",\"w\",\"class\"\n\"7\",\"[1.5, 2]\",\"a\nb\"\n\"9\",3,\"c\"\n")
         .run("load \"t.csv\"; head");

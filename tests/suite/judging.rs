@@ -38,6 +38,37 @@ fn no_model_beats_chance_on_noise_even_with_repeated_subjects() {
 }
 
 #[test]
+fn a_subjects_other_rows_do_not_choose_the_smoothing() {
+    let lambda = |roles: &str| {
+        Lab::with(noise(1, 60, 3))
+            .run(&format!("load \"t.csv\" {roles}; fit hierm by=fmm; show"))
+            .numbers("tree", "lambda")[0]
+    };
+    assert!(lambda("group=subject") <= 0.7 && lambda("ignore=[subject]") >= 0.9);
+}
+
+#[test]
+fn equal_vote_shares_are_tied_for_auc() {
+    let outputs = run("sim gaussian sep=0 n=[15, 22]; fit knn; predict; eval auc");
+    let votes: Vec<f64> =
+        outputs.numbers("predict", "p_1").iter().map(|share| (5.0 * share).round()).collect();
+    let pairs = votes[..15]
+        .iter()
+        .flat_map(|a| votes[15..].iter().map(move |b| f64::from(a > b) + f64::from(a == b) / 2.0));
+    assert_close(&[outputs.value()], &[mean(&pairs.collect::<Vec<_>>())], 1e-12);
+}
+
+#[test]
+fn what_a_result_leaves_out_is_said() {
+    assert!(run("use iris; fit lda; eval adjrand folds=50 average=folds").says("undefined: adjrand in 47"));
+    assert!(run("use votes; fit foim missing=drop; eval").says("232 cases predicted"));
+    assert!(
+        run("use iris; split; fit lda; use test; filter species != \"setosa\"; eval on=test")
+            .says("30 cases predicted on test")
+    );
+}
+
+#[test]
 fn intervals_cover_the_truth() {
     let tables = [
         vec![0.4, 0.1, 0.1, 0.4],

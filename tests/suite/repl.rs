@@ -10,7 +10,11 @@ impl Terminal {
     pub fn open(lab: &Lab, colour: bool) -> Self {
         let mut command = std::process::Command::new(PROGRAM);
         command.current_dir(lab.path("")).env("TERM", "xterm").env("DDA_HISTORY", lab.path("history"));
-        command.env("NO_COLOR", if colour { "" } else { "1" }).env_remove("COLUMNS").env_remove("CLICOLOR");
+        command
+            .env_remove("NO_COLOR")
+            .env_remove("CLICOLOR")
+            .env_remove("COLUMNS")
+            .envs((!colour).then_some(("NO_COLOR", "1")));
         let mut terminal = Self(spawn_command(command, Some(60_000)).unwrap());
         terminal.keys("", "Try:");
         terminal.keys("", "dda> ");

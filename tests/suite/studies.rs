@@ -66,6 +66,16 @@ fn merged_shards_are_the_whole_study() {
 }
 
 #[test]
+fn a_kept_model_is_compared_with_its_own_columns() {
+    let mut lab = Lab::new();
+    let agreement = lab
+        .run("use iris; fit lda as all; drop petal_length petal_width; fit lda as few; compare all few")
+        .numbers("compare", "agree");
+    assert_eq!(agreement, [0.98, lab.run("eval agree").value()]);
+    assert_mentions(&lab.run("use penguins; compare all lda").texts("compare", "why")[0], &["other cases"]);
+}
+
+#[test]
 fn compare_goes_on_past_a_failure_and_adds_the_true_rule() {
     let outputs = run("use iris; compare foim knn(k=each(1, 9))");
     assert_eq!(outputs.texts("compare", "model"), ["foim", "knn(k=1)", "knn(k=9)"]);

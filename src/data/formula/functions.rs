@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use super::operand::{Operand, UNDEFINED, at, guarded, pairwise};
 use crate::base::numeric::extent;
-use crate::base::{Error, Result, bail, ensure};
+use crate::base::{Error, Result, bail, ensure, text};
 use crate::data::{Categories, MISSING};
 
 /// Each function's name, and the least and the most arguments that it takes.
@@ -161,8 +161,20 @@ fn arithmetic(a: Operand, b: Operand, f: impl Fn(f64, f64) -> f64) -> Result<Ope
 }
 
 fn compare(a: Operand, b: Operand, holds: fn(Ordering) -> bool) -> Result<Operand> {
+    let level = |is: fn(&str) -> bool| {
+        [&a, &b].into_iter().find_map(|side| {
+            if let Operand::Texts(texts) = side { texts.levels.iter().find(|level| is(level)) } else { None }
+        })
+    };
+    let (orders, key) = (
+        holds(Ordering::Less) != holds(Ordering::Greater),
+        level(|level| text::is_long_key(level.as_bytes())),
+    );
+    if let Some(date) = level(text::is_unsortable_date).filter(|_| orders) {
+        bail!("dates such as {date} do not sort as text"; "write them with the year first, as in 2024-01-31");
+    }
     if let (Operand::Texts(a), Operand::Texts(b)) = (&a, &b)
-        && (a.numbers().is_err() || b.numbers().is_err())
+        && (a.numbers().is_err() || b.numbers().is_err() || (key.is_some() && !orders))
     {
         return Ok(Operand::Truths(pairwise(&a.codes, &b.codes, |x, y| {
             match (a.levels.get(x as usize), b.levels.get(y as usize)) {
@@ -171,8 +183,11 @@ fn compare(a: Operand, b: Operand, holds: fn(Ordering) -> bool) -> Result<Operan
             }
         })));
     }
+    if let Some(key) = key.filter(|_| !orders) {
+        bail!("keys such as {key} are too long to compare as numbers"; "put the key in double quotes");
+    }
     if let (Operand::Numbers(_), Operand::Texts(_)) | (Operand::Texts(_), Operand::Numbers(_)) = (&a, &b)
-        && holds(Ordering::Less) == holds(Ordering::Greater)
+        && !orders
         && (a.clone().numbers().is_err() || b.clone().numbers().is_err())
     {
         // Equality of a number with levels such as 1, 2 and "3+".

@@ -13,7 +13,7 @@ pub use functions::{FUNCTIONS, check_call};
 use operand::Operand;
 
 use super::{Dataset, Values};
-use crate::base::{Error, Result, bail};
+use crate::base::{Error, Remark, Result, bail, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,6 +47,35 @@ impl PartialEq for Formula {
 impl Formula {
     pub fn columns(&self) -> impl Iterator<Item = &String> {
         self.steps.iter().filter_map(|step| if let Step::Column(name) = step { Some(name) } else { None })
+    }
+
+    /// A warning for each text that a column is tested to equal, but never holds.
+    pub fn unheld_texts(&self, data: &Dataset) -> Vec<Remark> {
+        let of_test = |(at, step): (usize, &Step)| {
+            let Step::Call(operator, count) = step else { return None };
+            let operands = self
+                .steps
+                .get(at.checked_sub(*count)?..at)
+                .filter(|_| ["==", "!=", "in"].contains(&operator.as_str()))?;
+            let (Step::Column(name), others) = operands.split_first()? else { return None };
+            let levels =
+                data.column(name).ok()?.values.categories().filter(|held| held.numbers().is_err())?.levels();
+            let unheld = others.iter().find_map(|other| {
+                if let Step::Text(text) = other
+                    && !levels.contains(text)
+                {
+                    Some(text)
+                } else {
+                    None
+                }
+            })?;
+            let near = text::nearest(unheld, levels).map(|near| format!(" Did you mean \"{near}\"?"));
+            Some(Remark::Warning(format!(
+                "No case has \"{unheld}\" in `{name}`.{}",
+                near.unwrap_or_default()
+            )))
+        };
+        self.steps.iter().enumerate().filter_map(of_test).collect()
     }
 
     fn evaluate(&self, data: &Dataset) -> Result<Operand> {

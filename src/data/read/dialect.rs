@@ -2,6 +2,7 @@
 
 use super::Reading;
 use super::number::{self, Readings};
+use super::pairing::names_a_bound;
 use crate::base::text::{count, shorten};
 use crate::base::{Remark, Result, bail, limits};
 
@@ -69,8 +70,14 @@ fn usual_width(rows: &[Row]) -> (usize, f64) {
     width.map_or((1, 0.0), |width| (width, having(width) as f64 / rows.len() as f64))
 }
 
-/// The separator that gives the most rows the same number of fields. Spaces count only if no other does.
+/// The separator that gives the most rows the same number of fields. Spaces count only if no other does,
+/// or if they stand between quoted headings, as R writes them.
 fn separator(text: &[u8]) -> u8 {
+    let first = String::from_utf8_lossy(text.split(|&byte| byte == b'\n').next().unwrap_or_default());
+    let quoted = first.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    if quoted.is_some_and(|inside| inside.contains("\" \"") && !inside.replace("\" \"", "").contains('"')) {
+        return b' ';
+    }
     let evenness = |separator| usual_width(&sample(text, separator, true)).1;
     let scored = [b',', b'|', b';', b'\t'].map(|separator| (evenness(separator), separator));
     match scored.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
@@ -101,11 +108,17 @@ impl Dialect {
     pub fn of(text: &[u8], given: Option<u8>, reading: &Reading, said: &mut Vec<Remark>) -> Result<Self> {
         let exact = reading.is_exact();
         let separator = given.unwrap_or_else(|| separator(text));
-        let rows = sample(text, separator, exact);
+        let mut rows = sample(text, separator, exact);
+        let line_ends = memchr::memchr_iter(b'\n', text).chain(std::iter::repeat(text.len()));
+        let skipped = line_ends.take(reading.options.skip.unwrap_or(0)).last();
+        rows.retain(|row| skipped.is_none_or(|end| row.end > end + 1));
+        if !exact {
+            join_bounds_to_headings(&mut rows);
+        }
         if rows.is_empty() {
             bail!("the file is empty"; "it needs a row of headings and a row for each case");
         }
-        let at = if exact { 0 } else { header_row(&rows) };
+        let at = if exact || reading.options.skip.is_some() { 0 } else { header_row(&rows) };
         let (header, data) = (&rows[at], &rows[at + 1..]);
         limits::COLUMNS.check(header.cells.len() as f64)?;
         if str::from_utf8(&text[header.start..header.end]).is_err() {
@@ -126,6 +139,9 @@ impl Dialect {
         } else if data.iter().all(has_row_name) && has_row_names(data) {
             // R's write.table gives the row names no heading.
             headings.insert(0, String::new());
+            said.push(Remark::Note(
+                "The header has one field fewer than the rows, so the first names the cases.".into(),
+            ));
         } else if !exact && looks_like_data(header, data) {
             bail!("the first row looks like a case, not like headings"; "add a row of headings, or header=false");
         }
@@ -142,8 +158,46 @@ impl Dialect {
     }
 }
 
-/// Whether the first cells all differ and the last are not just a trailing separator.
+/// Makes one header of names above a row of `min` and `max`, as pandas and merged cells give them.
+fn join_bounds_to_headings(rows: &mut Vec<Row>) {
+    let has_bounds = |row: &Row| {
+        row.cells.windows(2).any(|pair| pair[0] != pair[1] && pair.iter().all(|cell| names_a_bound(cell)))
+    };
+    let is_second = |pair: &[Row]| {
+        let is_bound = |cell: &String| cell.is_empty() || names_a_bound(cell);
+        let first = pair[1].cells.iter().position(|cell| !cell.is_empty()).unwrap_or_default();
+        has_bounds(&pair[1])
+            && pair[1].cells.iter().all(is_bound)
+            && pair[0].cells.len() == pair[1].cells.len()
+            && !pair[0].cells[first].is_empty()
+    };
+    let Some(at) =
+        rows.windows(2).take(10).position(is_second).filter(|&at| !rows[at + 2..].iter().any(has_bounds))
+    else {
+        return;
+    };
+    let (bounds, mut stem) = (rows.remove(at + 1), String::new());
+    for (heading, bound) in rows[at].cells.iter_mut().zip(bounds.cells) {
+        stem = if heading.is_empty() { stem } else { heading.clone() };
+        if !bound.is_empty() {
+            *heading = format!("{stem}_{bound}");
+        }
+    }
+    rows[at].end = bounds.end;
+    // pandas gives the name of its index a third row.
+    if rows[at].cells[0].is_empty()
+        && rows.get(at + 1).is_some_and(|row| row.filled() == 1 && !row.cells[0].is_empty())
+    {
+        let mut index = rows.remove(at + 1);
+        (rows[at].cells[0], rows[at].end) = (index.cells.swap_remove(0), index.end);
+    }
+}
+
+/// Whether the first cells all differ, and the extra field is no trailing separator or half of an interval.
 fn has_row_names(data: &[Row]) -> bool {
+    if data.iter().flat_map(|row| &row.cells).any(|cell| cell.starts_with('[') && !cell.contains(']')) {
+        return false;
+    }
     let names: foldhash::HashSet<&String> = data.iter().map(|row| &row.cells[0]).collect();
     names.len() == data.len() && data.iter().any(|row| row.cells.last().is_some_and(|last| !last.is_empty()))
 }
@@ -171,9 +225,12 @@ pub fn without_footer(text: &[u8], dialect: &Dialect, said: &mut Vec<Remark>) ->
             let is_prose = row.filled() == 1
                 && first.contains([' ', ':', '#', '*'])
                 && Readings::of(first).with(None).is_none();
-            let is_total = ["total", "totals", "total:", "grand total", "sum"]
-                .contains(&&*first.to_lowercase())
-                && memchr::memmem::find(&text[..start], first.as_bytes()).is_none();
+            let is_total =
+                ["total", "totals", "total:", "grand total", "sum"].contains(&&*first.to_lowercase())
+                    && row.cells.iter().all(|cell| {
+                        cell.is_empty() || cell == first || Readings::of(cell).with(None).is_some()
+                    })
+                    && memchr::memmem::find(&text[..start], first.as_bytes()).is_none();
             if !(is_prose || is_total) || memchr::memchr_iter(b'"', line).count() % 2 == 1 {
                 break;
             }

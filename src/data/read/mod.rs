@@ -48,6 +48,8 @@ pub struct LoadOptions {
     pub encoding: Option<String>,
     /// Whether the first row is data, not headings.
     pub headless: bool,
+    /// The number of lines above the headings; by default titles are recognised.
+    pub skip: Option<usize>,
     /// Whether to leave columns such as `x_min` and `x_max` apart.
     pub unpaired: bool,
 }
@@ -108,6 +110,7 @@ impl Reading<'_> {
         unused("sheet", sheet.is_some() && !is_workbook)?;
         unused("sep", separator.is_some() && (is_workbook || is_parquet))?;
         unused("encoding", encoding.is_some() && (is_workbook || is_parquet))?;
+        unused("skip", self.options.skip.is_some() && is_parquet)?;
         unused("decimal", decimal.is_some() && is_parquet)?;
         match &*ending {
             _ if is_parquet => parquet::read(path, self, said, sink),

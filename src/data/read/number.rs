@@ -8,7 +8,7 @@ use crate::base::text;
 pub fn plain(cell: &[u8], mark: Option<u8>) -> Option<f64> {
     let parse = |bytes: &[u8]| fast_float2::parse::<f64, _>(bytes).ok().filter(|number| number.is_finite());
     match mark {
-        _ if matches!(cell, [b'0', b'0'..=b'9', ..]) => None,
+        _ if matches!(cell, [b'0', b'0'..=b'9', ..]) || text::is_long_key(cell) => None,
         Some(b'.') => parse(cell),
         _ if cell.contains(&b'.') => None,
         Some(_) => {

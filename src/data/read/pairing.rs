@@ -9,6 +9,10 @@ use crate::data::{Column, Intervals, Values};
 
 const BOUNDS: [(&str, &str); 4] = [("lb", "ub"), ("min", "max"), ("lo", "hi"), ("lower", "upper")];
 
+pub fn names_a_bound(word: &str) -> bool {
+    BOUNDS.iter().any(|(low, high)| word.eq_ignore_ascii_case(low) || word.eq_ignore_ascii_case(high))
+}
+
 /// The intervals that headings imply: each one's name, and the headings of its bounds.
 pub fn paired_names(headings: &[String]) -> Vec<[String; 3]> {
     let mut unused: HashMap<String, &String> =

@@ -244,6 +244,13 @@ impl<T> Batch<T> {
     }
 }
 
+/// A short decimal as it was meant: 0.1, and not 0.10000000149.
+fn widened(number: f32) -> f64 {
+    let decimals = [1e1, 1e2, 1e3, 1e4, 1e5, 1e6]
+        .map(|scale| (f64::from(number) * scale + 0.5f64.copysign(number.into())) as i64 as f64 / scale);
+    decimals.into_iter().find(|&decimal| decimal as f32 == number).unwrap_or(number.into())
+}
+
 fn moment(nanoseconds: i128) -> String {
     let (seconds, rest) = (nanoseconds.div_euclid(1_000_000_000), nanoseconds.rem_euclid(1_000_000_000));
     let moment =
@@ -277,7 +284,7 @@ fn cells(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -> Re
         ColumnReader::BoolColumnReader(r) => {
             Batch::read(r, about, rows)?.spelt(|truth| truth.to_string().to_uppercase())
         }
-        ColumnReader::FloatColumnReader(r) => Batch::read(r, about, rows)?.numbers(f64::from),
+        ColumnReader::FloatColumnReader(r) => Batch::read(r, about, rows)?.numbers(widened),
         ColumnReader::DoubleColumnReader(r) => Batch::read(r, about, rows)?.numbers(|number| number),
         ColumnReader::Int32ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
             (batch, Some(tick)) => batch.spelt(|&ticks| moment(i128::from(ticks) * tick)),

@@ -208,7 +208,9 @@ impl Typist<'_> {
     ) -> Result<Option<Values>> {
         let levels = &text.levels;
         let padded = |level: &String| matches!(level.as_bytes(), [b'0', b'0'..=b'9', ..]);
-        if readings.is_empty() || (at == 0 && text.never_repeats() && levels.iter().any(padded)) {
+        let are_keys = levels.iter().any(|level| text::is_long_key(level.as_bytes()))
+            && levels.iter().all(|level| level.len() > 12);
+        if readings.is_empty() || are_keys || (at == 0 && text.never_repeats() && levels.iter().any(padded)) {
             return Ok(None);
         }
         let own = number::agreed(readings.iter().filter_map(Readings::proves));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kernel::Cells;
 use super::lanes::lane;
-use super::smoothing::{self, GRID, LAMBDA};
+use super::smoothing::{self, GRID, LAMBDA, Trial};
 use crate::base::text::count;
 use crate::base::{Job, Remark, Result, Table};
 use crate::model::frame::Frame;
@@ -27,7 +27,7 @@ struct Lambda(Option<f64>);
 #[derive(Serialize, Deserialize)]
 struct Fmm {
     lambda: f64,
-    /// The mean leave-one-out Brier score of each value tried, if lambda was chosen.
+    /// The mean Brier score of each value tried, if lambda was chosen.
     brier: Option<[f64; 8]>,
     cells: Cells,
 }
@@ -38,9 +38,12 @@ impl Learner for Lambda {
         if let Some(lambda) = self.0 {
             return Ok(Box::new(Fmm { lambda, brier: None, cells }));
         }
-        let (sums, sizes) = (cells.sums(&cells.rows(), GRID, job)?, cells.sizes());
+        let sizes = cells.sizes();
         let classes: Vec<Vec<usize>> = (0..sizes.len()).map(|class| vec![class]).collect();
-        let brier = smoothing::brier(smoothing::leave_one_out(&cells, &sums, &classes, &sizes), &sizes);
+        let brier = smoothing::brier(
+            Trial::all(sample, &cells, GRID, job)?.iter().flat_map(|trial| trial.left_out(&classes)),
+            &sizes,
+        );
         let mean = brier.map(|sum| sum / sample.rows.len() as f64);
         Ok(Box::new(Fmm { lambda: GRID[smoothing::best_lane(&brier)], brier: Some(mean), cells }))
     }
@@ -58,7 +61,7 @@ impl Fitted for Fmm {
     }
 
     fn choices(&self, _: &Names) -> Vec<Remark> {
-        let how = if self.brier.is_some() { ", chosen by the leave-one-out Brier score" } else { "" };
+        let how = if self.brier.is_some() { ", chosen by the Brier score of left-out cases" } else { "" };
         vec![Remark::Note(format!("Smoothing: lambda = {}{how}.", self.lambda))]
     }
 
@@ -76,7 +79,7 @@ impl Fitted for Fmm {
             ));
         let tried = self.brier.map(|brier| {
             let table = Table::new("lambda", GRID.len()).with("lambda", GRID).with("brier", brier);
-            table.titled("The mean leave-one-out Brier score of each lambda")
+            table.titled("Each lambda's mean Brier score on left-out cases")
         });
         Report { tables: [cells].into_iter().chain(tried).collect(), ..Report::default() }
     }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::coupling;
-use super::foim::{Counts, Logs};
-use super::kernel::{Cells, Sums};
+use super::foim::Logs;
+use super::kernel::Cells;
 use super::lanes::lane;
-use super::smoothing::{self, LAMBDA, LeftOut};
+use super::smoothing::{self, LAMBDA, LeftOut, Trial};
 use crate::base::numeric::{log_add, log_sum, logistic};
 use crate::base::text::{count, list, rounded};
 use crate::base::{Job, Kind, Opt, Options, Remark, Result, Style, Table, ensure, row};
@@ -156,28 +156,24 @@ impl Settings {
     }
 
     /// The rule, beta and lane for two groups.
-    fn combine(
-        &self,
-        cells: &Cells,
-        sums: &Sums,
-        counts: &Counts,
-        groups: &[Vec<usize>; 2],
-        sizes: [f64; 2],
-    ) -> (Rule, f64, usize) {
-        let left_out: Vec<LeftOut> = smoothing::leave_one_out(cells, sums, groups, &sizes).collect();
+    fn combine(&self, trials: &[Trial], groups: &[Vec<usize>; 2], sizes: [f64; 2]) -> (Rule, f64, usize) {
+        let left_out: Vec<Vec<LeftOut>> =
+            trials.iter().map(|trial| trial.left_out(groups).collect()).collect();
         let at = if self.lambda.is_some() {
             0
         } else {
-            smoothing::best_lane(&smoothing::brier(left_out.iter(), &sizes))
+            smoothing::best_lane(&smoothing::brier(left_out.iter().flatten(), &sizes))
         };
-        let (pooled, rows) = (counts.pooled(groups), cells.rows());
-        let (whole, reduced) = (pooled.logs(1.0, 0.0), pooled.logs(1.0, 1.0));
-        let evidence = |case: &LeftOut| {
-            let mut densities = foim(&whole, rows[case.cell]);
-            densities[case.group] = foim(&reduced, rows[case.cell])[case.group];
-            Evidence { fmm: [0, 1].map(|group| lane(case.densities[group], at)), foim: densities }
-        };
-        let cases: Vec<(Evidence, &LeftOut)> = left_out.iter().map(|case| (evidence(case), case)).collect();
+        let mut cases: Vec<(Evidence, &LeftOut)> = Vec::new();
+        for (trial, left_out) in trials.iter().zip(&left_out) {
+            let (pooled, rows) = (trial.counts.pooled(groups), trial.scored().rows());
+            let (whole, reduced) = (pooled.logs(1.0, 0.0), pooled.logs(1.0, trial.removed()));
+            cases.extend(left_out.iter().map(|case| {
+                let mut densities = foim(&whole, rows[case.cell]);
+                densities[case.group] = foim(&reduced, rows[case.cell])[case.group];
+                (Evidence { fmm: [0, 1].map(|group| lane(case.densities[group], at)), foim: densities }, case)
+            }));
+        }
         let fit = |rule: Rule| (rule, rule.fit(&cases, sizes, self.beta));
         let (rule, (beta, _)) = match &*self.by {
             "lsr1" => fit(Rule::Lsr1),
@@ -195,7 +191,7 @@ impl Learner for Settings {
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
         let cells = Cells::of(sample);
         let (counts, class_sizes) = (cells.counts(), cells.sizes());
-        let sums = cells.sums(&cells.rows(), smoothing::lanes(self.lambda), job)?;
+        let trials = Trial::all(sample, &cells, smoothing::lanes(self.lambda), job)?;
         let mut pending =
             vec![(0..class_sizes.len()).filter(|&class| class_sizes[class] > 0.0).collect::<Vec<_>>()];
         let mut nodes = Vec::new();
@@ -204,7 +200,7 @@ impl Learner for Settings {
                 let (groups, affinity) = coupling::split(&cells, &counts, &classes, self.by_cells, job)?;
                 let sizes =
                     groups.each_ref().map(|group| group.iter().map(|&class| class_sizes[class]).sum());
-                let (rule, beta, lane) = self.combine(&cells, &sums, &counts, &groups, sizes);
+                let (rule, beta, lane) = self.combine(&trials, &groups, sizes);
                 pending.extend(groups.iter().rev().cloned());
                 nodes.push(Node { groups, sizes, affinity, rule, beta, lane });
             }

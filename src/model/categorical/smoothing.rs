@@ -1,8 +1,10 @@
-//! Choosing lambda by the leave-one-out Brier score.
+//! Choosing lambda by the Brier score of training cases that were left out.
 
+use super::foim::Counts;
 use super::kernel::{Cells, Sums};
 use super::lanes::{LOG_ZERO, Lanes, exp};
-use crate::base::{Kind, Opt};
+use crate::base::{Job, Kind, Opt, Result};
+use crate::model::interface::Sample;
 
 pub const LAMBDA: Opt =
     Opt::new("lambda", Kind::Number(0.5, 1.0), "smoothing, from 1 (observed frequencies) to 0.5 (uniform)")
@@ -17,7 +19,7 @@ pub fn lanes(lambda: Option<f64>) -> [f64; 8] {
     lambda.map_or(GRID, |lambda| [lambda; 8])
 }
 
-/// The training cases of one cell and one group, and each group's log density without one of them.
+/// The scored cases of one cell and one group of classes, and each group's log density without them.
 pub struct LeftOut {
     pub cell: usize,
     pub group: usize,
@@ -25,32 +27,73 @@ pub struct LeftOut {
     pub densities: Vec<Lanes>,
 }
 
-/// Leaves out each training case of `groups` of classes in turn. `sums` are those of the cells themselves.
-pub fn leave_one_out<'a>(
-    cells: &'a Cells,
-    sums: &'a Sums,
-    groups: &'a [Vec<usize>],
-    sizes: &'a [f64],
-) -> impl Iterator<Item = LeftOut> {
-    let mut occupied: Vec<u32> =
-        groups.iter().flatten().flat_map(|&class| &cells.members[class]).map(|member| member.0).collect();
-    occupied.sort_unstable();
-    occupied.dedup();
-    occupied.into_iter().flat_map(move |cell| {
-        let cell = cell as usize;
-        let density = move |group: usize, removed| sums.density(cell, &groups[group], sizes[group], removed);
-        let whole: Vec<Lanes> = (0..groups.len()).map(|group| density(group, 0.0)).collect();
-        let present = groups
-            .iter()
-            .map(move |group| sums.equal(cell, group))
-            .enumerate()
-            .filter(|&(_, cases)| cases > 0.0);
-        present.map(move |(group, cases)| {
-            let mut densities = whole.clone();
-            densities[group] = density(group, 1.0);
-            LeftOut { cell, group, cases, densities }
+/// Training cases scored without themselves: each one by all the others or, where rows belong together,
+/// a fold of whole subjects by the other folds.
+pub struct Trial<'a> {
+    whole: &'a Cells,
+    /// The cells trained on and the cells scored, unless both are the whole.
+    parts: Option<[Cells; 2]>,
+    sums: Sums,
+    /// The level counts of the cells trained on.
+    pub counts: Counts,
+}
+
+impl<'a> Trial<'a> {
+    /// Trials that score every case of `sample` once. `whole` are its cells.
+    pub fn all(sample: &Sample, whole: &'a Cells, lambdas: [f64; 8], job: &Job) -> Result<Vec<Self>> {
+        let trial = |parts: Option<[Cells; 2]>| {
+            let [trained, scored] = parts.as_ref().map_or([whole; 2], <[_; 2]>::each_ref);
+            let (sums, counts) = (trained.sums(&scored.rows(), lambdas, job)?, trained.counts());
+            Ok(Self { whole, parts, sums, counts })
+        };
+        let Some(folds) = sample.frame.data.groups().and_then(|_| sample.inner_folds(10, job)) else {
+            return Ok(vec![trial(None)?]);
+        };
+        sample.without_each(&folds, |fold, rest| {
+            trial(Some([rest, &Sample { rows: &folds[fold], ..*sample }].map(Cells::of)))
         })
-    })
+    }
+
+    pub fn scored(&self) -> &Cells {
+        self.parts.as_ref().map_or(self.whole, |parts| &parts[1])
+    }
+
+    /// How many cases equal to a scored one must come out of its own class.
+    pub fn removed(&self) -> f64 {
+        f64::from(self.parts.is_none())
+    }
+
+    /// The scored cases of `groups` of classes.
+    pub fn left_out(&self, groups: &[Vec<usize>]) -> impl Iterator<Item = LeftOut> {
+        let (members, class_sizes) = (&self.scored().members, self.counts.sizes());
+        let sizes: Vec<f64> =
+            groups.iter().map(|group| group.iter().map(|&class| class_sizes[class]).sum()).collect();
+        let of_group = |(group, classes): (usize, &Vec<usize>)| {
+            classes
+                .iter()
+                .flat_map(|&class| &members[class])
+                .map(|&(cell, cases)| (cell as usize, group, cases))
+                .collect::<Vec<_>>()
+        };
+        let mut cases: Vec<(usize, usize, u32)> = groups.iter().enumerate().flat_map(of_group).collect();
+        cases.sort_by_key(|case| case.0);
+        cases.dedup_by(|next, kept| {
+            let same = (next.0, next.1) == (kept.0, kept.1);
+            kept.2 += if same { next.2 } else { 0 };
+            same
+        });
+        let mut last = (usize::MAX, Vec::new());
+        cases.into_iter().map(move |(cell, group, cases)| {
+            let density =
+                |group: usize, removed| self.sums.density(cell, &groups[group], sizes[group], removed);
+            if last.0 != cell {
+                last = (cell, (0..groups.len()).map(|group| density(group, 0.0)).collect());
+            }
+            let mut densities = last.1.clone();
+            densities[group] = density(group, self.removed());
+            LeftOut { cell, group, cases: cases.into(), densities }
+        })
+    }
 }
 
 /// The Brier score of each lane, summed over cases and groups, with the priors held fixed.

@@ -23,7 +23,7 @@ pub fn write(out: &mut (dyn Write + Send), table: &Table, job: &Job) -> Result<(
     }
     let stage = job.stage("writing rows", table.rows());
     for row in 0..table.rows() {
-        for at in 0..headings.len() {
+        for (at, heading) in headings.iter().enumerate() {
             let (line, column) = (row as u32 + 1, at as u16);
             let written = match table.cell(row, at) {
                 Cell::Missing => continue,
@@ -31,8 +31,7 @@ pub fn write(out: &mut (dyn Write + Send), table: &Table, job: &Job) -> Result<(
                 Cell::Flag(flag) => sheet.write_boolean(line, column, flag),
                 number => sheet.write_number(line, column, number.number().unwrap_or_default()),
             };
-            written
-                .map_err(|error| failure(error).within(format!("row {line}, column `{}`", headings[at])))?;
+            written.map_err(|error| failure(error).within(format!("row {line}, column `{heading}`")))?;
         }
         stage.step(1)?;
     }
