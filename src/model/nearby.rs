@@ -139,6 +139,12 @@ impl Members {
     }
 }
 
+/// 0 for NaN. Unlike a test for NaN, this is one vector instruction.
+#[inline(always)]
+fn known(size: f32) -> f32 {
+    if size > 0.0 { size } else { 0.0 }
+}
+
 /// For each member of a tile, the sum over the axes of `term(axis, difference)`.
 #[inline(always)]
 fn summed(tile: &[[f32; LANES]], query: &[f32], term: impl Fn(usize, f32) -> f32) -> [f32; LANES] {
@@ -182,15 +188,22 @@ impl Fitted for Nearby {
                             (_, false) => members
                                 .least(tiles, width, own, |tile| summed(tile, query, gower))
                                 .map(|sum| sum / present),
-                            (_, true) => members.least(tiles, width, own, |tile| {
-                                let sums = summed(
-                                    tile,
-                                    query,
-                                    |axis, d| if d.is_nan() { 0.0 } else { gower(axis, d) },
-                                );
-                                let counts = summed(tile, query, |_, d| f32::from(!d.is_nan()));
-                                std::array::from_fn(|lane| sums[lane] / counts[lane])
-                            }),
+                            (_, true) => members.least(
+                                tiles,
+                                width,
+                                own,
+                                #[inline(always)]
+                                |tile| {
+                                    let mut sums = summed(tile, query, |axis, d| known(gower(axis, d)));
+                                    let counts = summed(tile, query, |_, d| {
+                                        known(if d.abs() + 1.0 > 1.0 { 1.0 } else { d.abs() + 1.0 })
+                                    });
+                                    for lane in 0..LANES {
+                                        sums[lane] /= counts[lane];
+                                    }
+                                    sums
+                                },
+                            ),
                         },
                     );
                     let found = least.iter().take_while(|distance| distance.is_finite()).count();

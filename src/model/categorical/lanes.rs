@@ -24,6 +24,10 @@ pub fn exp(x: Lanes) -> Lanes {
 /// ln of the sum of weight times e^term.
 #[inline]
 pub fn log_sum(terms: impl Iterator<Item = (f64, Lanes)> + Clone) -> Lanes {
+    let mut first = terms.clone();
+    if let (Some((1.0, only)), None) = (first.next(), first.next()) {
+        return only.fast_max(Lanes::splat(LOG_ZERO));
+    }
     let top = terms.clone().fold(Lanes::splat(LOG_ZERO), |top, (_, term)| top.fast_max(term));
     let sum = terms.fold(Lanes::splat(1e-300), |sum, (weight, term)| sum + exp(term - top) * weight);
     top + sum.ln()

@@ -71,7 +71,7 @@ impl Chart {
             (left + 80.0 * across as f64).clamp(380.0, widest_page).ceil()
         });
         let rings = self.marks().filter(|mark| matches!(mark, Mark::Point { ringed: true, .. })).count();
-        let ring_width = if rings > 100 * self.panels.len() { 0.35 } else { 1.0 };
+        let ring_width = if rings > 150 { 0.35 } else { 1.0 };
         let mut canvas = Canvas {
             svg: String::new(),
             width: page,

@@ -15,7 +15,7 @@ pub struct Dot {
     pub row: usize,
 }
 
-/// At most about `most` points that together count every dot. Dots merge only with their own kind, on
+/// At most about `most` points that together count every dot. Dots of one kind merge at their mean, on
 /// the finest grid that leaves few enough. Ringed and rarer ones come last, so that they lie on top.
 pub fn thin(
     dots: impl ExactSizeIterator<Item = Dot>,
@@ -29,7 +29,11 @@ pub fn thin(
             let cell = [0, 1].map(|axis| (axes[axis].share(dot.at[axis]) * side) as u16);
             let place = *places.entry((cell, dot.ink, dot.ringed)).or_insert(merged.len());
             match merged.get_mut(place) {
-                Some(kept) => kept.1 += count,
+                Some((kept, total)) => {
+                    *total += count;
+                    let share = count as f64 / *total as f64;
+                    kept.at = [0, 1].map(|axis| kept.at[axis] * (1.0 - share) + dot.at[axis] * share);
+                }
                 None => merged.push((dot, count)),
             }
         }

@@ -113,9 +113,12 @@ fn panel(map: &ClassMap, class: usize, rows: &[u32], panels: usize) -> Panel {
     let dots: Vec<Dot> = rows.iter().enumerate().filter_map(dot).collect();
     let (cutoff, mut marks) = (stretched(map.cutoff), vec![shade(&x)]);
     marks.extend(map.has_farness().then(|| Mark::rule([cutoff, -0.045], [cutoff, 1.045])));
-    marks.extend(thin(dots.iter().copied(), [&x, &pac_axis()], POINTS / panels, |row| {
-        predictions.data.case_name(row)
-    }));
+    // The many colours of the upper half must not coarsen the lower, which holds most cases.
+    for half in <[Vec<Dot>; 2]>::from(dots.iter().partition(|dot| dot.at[1] <= 0.5)) {
+        marks.extend(thin(half.into_iter(), [&x, &pac_axis()], POINTS / panels / 2, |row| {
+            predictions.data.case_name(row)
+        }));
+    }
     let badness = |dot: &Dot| {
         dot.at[1] + if map.has_farness() { dot.at[0] / 8.0 } else { 0.0 } + f64::from(dot.ringed) / 2.0
     };
