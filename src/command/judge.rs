@@ -67,7 +67,7 @@ impl Context {
         let own_test = own.and_then(|own| own.test.clone());
         Ok(match (name, self.state.named.get(name), own_test) {
             ("cv", ..) => On::CrossValidation,
-            ("train", _, Some(_)) | ("train", None, _) => On::Training,
+            ("train", named, _) if own.is_some() || named.is_none() => On::Training,
             // By now the name may be that of a later split, or of columns edited since the fit.
             ("test", Some(Named::Data(data)), Some(test)) if self.state.split_of(data).is_some() => {
                 let is_part_of_it = data.edits == test.edits
@@ -75,7 +75,6 @@ impl Context {
                     && data.shared_cases(&test) == data.rows();
                 On::Data(if is_part_of_it { data.clone() } else { test })
             }
-            ("train", ..) if own.is_some() => On::Training,
             (_, Some(Named::Data(data)), _) => On::Data(data.clone()),
             ("data", ..) => On::Data(self.state.data()?),
             _ => {

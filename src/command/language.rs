@@ -1,5 +1,6 @@
 //! Variables, loops and settings. The interpreter itself runs `let`, `for` and `include`.
 
+use super::declaration::MANY;
 use super::judge::{CUTOFF, FONT, MODEL, ON};
 use super::save::PRECISION;
 use super::{Command, Tail};
@@ -60,11 +61,7 @@ pub const SET: Command = Command {
     summary: "change an option's default for the statements that follow",
     details: "A key without a value goes back to its own default. Alone, `set` lists what is changed.",
     examples: &["use iris; set folds=5 repeats=2; fit lda; eval; set repeats; set"],
-    words: (
-        Kind::Known("setting", || SET.options.concat().iter().map(|opt| opt.key).collect()),
-        0,
-        usize::MAX,
-    ),
+    words: (Kind::Known("setting", || SET.options.concat().iter().map(|opt| opt.key).collect()), 0, MANY),
     options: &[ON, Plan::OPTIONS, MODEL, CUTOFF, PRECISION, FONT],
     run: |cx, call| {
         if call.words.is_empty() && call.options.given().is_empty() {

@@ -5,7 +5,7 @@ use crate::base::text::grouped;
 use crate::base::{Opt, limits};
 use crate::data::BUNDLED;
 use crate::data::formula::FUNCTIONS;
-use crate::evaluate::{INDICES, Plan};
+use crate::evaluate::INDICES;
 use crate::model::{FAMILIES, Family};
 use crate::simulate::GENERATORS;
 
@@ -75,7 +75,7 @@ pub fn topics() -> Vec<&'static str> {
 
 impl Page {
     fn of_command(command: &Command) -> Self {
-        let shared = [super::judge::ON, Plan::OPTIONS, super::judge::MODEL].concat();
+        let shared = super::judge::SHARED.concat();
         let is_shared = |opt: &Opt| shared.iter().any(|other| other.help == opt.help);
         let (shared, mut own): (Vec<Opt>, Vec<Opt>) =
             command.options.concat().into_iter().partition(is_shared);

@@ -128,7 +128,9 @@ fn last_result(cx: &mut Context, call: &Call, path: &Path, options: &Options) ->
         };
         let figure = cx.with_font(figure.ok_or_else(absent)?, call)?;
         figure.save(path, options.number("dpi") as f32, &cx.job)?;
-        cx.remarks(figure.missing_glyphs().filter(|_| ending != "svg"));
+        if ending != "svg" {
+            cx.remarks(figure.missing_glyphs());
+        }
         return Ok(format!("the figure `{}`", figure.table().name()));
     }
     let mut tables: Vec<&Output> = outputs.iter().collect();

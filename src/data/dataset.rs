@@ -175,15 +175,17 @@ impl Dataset {
 
     /// Whether two sets have the same cases, labels, groups and test part, and so the same folds.
     pub(crate) fn has_the_cases_of(&self, other: &Self) -> bool {
-        let codes = |part: Option<&'_ Categories>| part.map(|part| (part.levels.clone(), part.codes.clone()));
+        let same = |a: Option<&Categories>, b: Option<&Categories>| {
+            a.map(|a| (&a.levels, &a.codes)) == b.map(|b| (&b.levels, &b.codes))
+        };
         let same_tests = match (&self.test, &other.test) {
             (Some(a), Some(b)) => a.has_the_cases_of(b),
             (a, b) => a.is_none() && b.is_none(),
         };
         same_tests
             && self.source_rows == other.source_rows
-            && codes(self.labels()) == codes(other.labels())
-            && codes(self.groups()) == codes(other.groups())
+            && same(self.labels(), other.labels())
+            && same(self.groups(), other.groups())
     }
 
     /// A case's name: from the id column, else its row number in the source, from 1. Where the id is

@@ -114,6 +114,16 @@ impl Index {
         INDICES.iter().map(|index| index.name).chain(["all"]).collect()
     }
 
+    /// The positions of the best of the models' values. The true rule never counts as the best.
+    pub fn best_fitted(&self, models: &[String], values: impl Iterator<Item = f64>) -> Vec<usize> {
+        let fitted: Vec<f64> = models
+            .iter()
+            .zip(values)
+            .map(|(model, value)| if model == "bayes" { f64::NAN } else { value })
+            .collect();
+        self.best_among(&fitted).collect()
+    }
+
     pub fn find(name: &str) -> Result<&'static Self> {
         let found = INDICES.iter().find(|index| index.name.eq_ignore_ascii_case(name));
         found.ok_or_else(|| Error::unknown("index", name, Self::names()))
@@ -138,7 +148,7 @@ impl Index {
     }
 
     /// The positions of the best values.
-    pub fn best_among(&self, values: &[f64]) -> impl Iterator<Item = usize> {
+    pub(super) fn best_among(&self, values: &[f64]) -> impl Iterator<Item = usize> {
         let best =
             values.iter().copied().fold(f64::NAN, if self.higher_is_better { f64::max } else { f64::min });
         (0..values.len()).filter(move |&at| (values[at] - best).abs() < 1e-12)

@@ -38,8 +38,9 @@ fn display(output: &Output) -> Option<Display> {
             metadata: json!({}),
         });
     };
-    let mut data = json!({"text/plain": plain, "image/svg+xml": figure.svg()});
-    if let Ok(png) = figure.png(96.0) {
+    let svg = figure.svg();
+    let mut data = json!({"text/plain": plain, "image/svg+xml": svg});
+    if let Ok(png) = figure.fonts.png(&svg, 96.0) {
         data["image/png"] = BASE64_STANDARD.encode(png).into();
     }
     Some(Display { data, metadata: json!({}) })

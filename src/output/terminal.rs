@@ -71,7 +71,11 @@ impl Screen {
         let mut blocks: Vec<Vec<(usize, Vec<String>)>> = Vec::new();
         let (mut room, mut columns) = (0usize, 0);
         for (at, heading) in headings.iter().enumerate() {
-            let cell = |row: usize| rounded_cell(table, row, at, None) + self.mark(table, row, at);
+            // A star follows an emphasised cell, and a space the others of its column.
+            let is_marked = |row: usize| table.marked.contains(&(row, at));
+            let unmarked = if (0..rows).any(is_marked) { " " } else { "" };
+            let cell =
+                |row: usize| rounded_cell(table, row, at, None) + if is_marked(row) { "*" } else { unmarked };
             let cells = std::iter::once((*heading).to_owned()).chain((0..rows).map(cell));
             let cells: Vec<String> = cells.map(|cell| printable(&text::shorten(&cell, 400))).collect();
             if at == 0 || (at > 1 && width(&cells) > room) {
@@ -92,15 +96,6 @@ impl Screen {
         let rest = left_out(table.rows() - rows, headings.len() - columns)
             .map(|rest| self.prose(&rest, &Style::new().dim()));
         title.into_iter().chain([blocks.join("\n\n")]).chain(rest).collect::<Vec<_>>().join("\n")
-    }
-
-    /// A star after an emphasised cell, and a space after the others of its column.
-    fn mark(&self, table: &Table, row: usize, column: usize) -> &'static str {
-        match table.marked.contains(&(row, column)) {
-            true => "*",
-            false if (0..rows_shown(table)).any(|row| table.marked.contains(&(row, column))) => " ",
-            false => "",
-        }
     }
 
     fn block(&self, table: &Table, columns: &[(usize, Vec<String>)]) -> String {

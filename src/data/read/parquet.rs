@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use super::sheet::{Places, Raw, Sheet, Words};
 use super::{Reading, Sink};
-use crate::base::{Error, Remark, Result, bail, ensure, file, limits, text};
+use crate::base::{Error, Remark, Result, bail, ensure, limits, text};
 use crate::data::MISSING;
 
 /// About how many cells are decoded at a time.
@@ -33,10 +33,7 @@ fn parts(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     }
     limits::NESTING.check(depth as f64)?;
     let mut entries: Vec<PathBuf> = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
-    entries.retain(|entry| {
-        !super::file_name(entry).starts_with(['.', '_'])
-            && (entry.is_dir() || matches!(&*file::ending(entry), "parquet" | "pq"))
-    });
+    entries.retain(|entry| !super::file_name(entry).starts_with(['.', '_']) && super::is_parquet(entry));
     entries.sort();
     Ok(entries.iter().map(|entry| parts(entry, depth + 1)).collect::<Result<Vec<_>>>()?.concat())
 }
@@ -246,9 +243,10 @@ impl<T> Batch<T> {
 
 /// A short decimal as it was meant: 0.1, and not 0.10000000149.
 fn widened(number: f32) -> f64 {
-    let decimals = [1e1, 1e2, 1e3, 1e4, 1e5, 1e6]
+    let mut decimals = [1e1, 1e2, 1e3, 1e4, 1e5, 1e6]
+        .into_iter()
         .map(|scale| (f64::from(number) * scale + 0.5f64.copysign(number.into())) as i64 as f64 / scale);
-    decimals.into_iter().find(|&decimal| decimal as f32 == number).unwrap_or(number.into())
+    decimals.find(|&decimal| decimal as f32 == number).unwrap_or(number.into())
 }
 
 fn moment(nanoseconds: i128) -> String {

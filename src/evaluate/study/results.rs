@@ -113,15 +113,9 @@ impl Results {
             let means: Vec<f64> =
                 (0..designs * models).map(|row| self.sums(row / models, row % models, at).mean()).collect();
             for (design, means) in means.chunks(models).enumerate().filter(|_| models > 1) {
-                let fitted: Vec<f64> = means
-                    .iter()
-                    .zip(&self.models)
-                    .map(|(&mean, model)| if model == "bayes" { f64::NAN } else { mean })
-                    .collect();
+                let best = index.best_fitted(&self.models, means.iter().copied());
                 table.marked.extend(
-                    index
-                        .best_among(&fitted)
-                        .map(|model| (design * models + model, self.axes.len() + 1 + at)),
+                    best.into_iter().map(|model| (design * models + model, self.axes.len() + 1 + at)),
                 );
             }
             table = table.with(index.name, means);

@@ -11,14 +11,9 @@ use crate::output::chart::{Axis, Chart, Ink, Key, Mark, Panel};
 /// The most models in one panel.
 const MODELS: usize = 100;
 
-/// A row for each model's value, lower end and upper end. The true rule never counts as the best.
+/// A row for each model's value, lower end and upper end.
 fn dots(index: &Index, models: &[String], values: &[[f64; 3]]) -> Vec<Mark> {
-    let fitted: Vec<f64> = values
-        .iter()
-        .zip(models)
-        .map(|(value, model)| if model == "bayes" { f64::NAN } else { value[0] })
-        .collect();
-    let (best, mut marks): (Vec<usize>, _) = (index.best_among(&fitted).collect(), Vec::new());
+    let (best, mut marks) = (index.best_fitted(models, values.iter().map(|value| value[0])), Vec::new());
     for (model, &[value, low, high]) in
         values.iter().enumerate().take(MODELS).filter(|row| row.1[0].is_finite())
     {
