@@ -183,6 +183,7 @@ impl Dataset {
             (a, b) => a.is_none() && b.is_none(),
         };
         same_tests
+            && self.origin == other.origin
             && self.source_rows == other.source_rows
             && same(self.labels(), other.labels())
             && same(self.groups(), other.groups())

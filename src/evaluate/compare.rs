@@ -184,7 +184,7 @@ fn evaluate(
             Some(model) if matches!(plan.on, On::Data(_)) => model.clone(),
             Some(model) => {
                 ensure!(model.data().is_some_and(|own| own.has_the_cases_of(data)), "it was fitted to other cases or labels than the current ones";
-                    "fit it again, or name the cases to score with on=");
+                    "fit the models to one loaded data set or its edits, or name the cases to score with on=");
                 model.clone()
             }
             None => Arc::new(Model::fit(&entrant.spec, shared.clone(), job)?),

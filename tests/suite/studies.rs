@@ -73,6 +73,8 @@ fn a_kept_model_is_compared_with_its_own_columns() {
         .numbers("compare", "agree");
     assert_eq!(agreement, [0.98, lab.run("eval agree").value()]);
     assert_mentions(&lab.run("use penguins; compare all lda").texts("compare", "why")[0], &["other cases"]);
+    let redrawn = lab.run("sim gaussian; fit lda as first; sim gaussian; compare first lda");
+    assert_mentions(&redrawn.texts("compare", "why")[0], &["other cases"]);
 }
 
 #[test]
