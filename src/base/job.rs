@@ -106,6 +106,10 @@ impl Job {
         fill: impl Fn(&[I], &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
         let mut results = vec![T::default(); items.len() * width];
+        if (1..=block).contains(&items.len()) {
+            fill(items, &mut results);
+            return self.check().map(|()| results);
+        }
         let stage = self.stage("scoring cases", items.len());
         items.par_chunks(block).zip(results.par_chunks_mut(block * width.max(1))).try_for_each(
             |(items, results)| {

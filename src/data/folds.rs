@@ -18,21 +18,28 @@ pub struct Deck<'a> {
 
 /// The rows that share a key, in order of first appearance, so that the keys' names cannot matter.
 pub fn by_key(rows: &[u32], keys: &[u32]) -> Vec<Vec<u32>> {
-    let mut sets: Vec<Vec<u32>> = Vec::new();
-    let mut set_of: Vec<u32> = Vec::new();
+    // A missing key wraps round to slot 0.
+    let slot = |row: u32| keys[row as usize].wrapping_add(1) as usize;
+    let (mut sizes, mut order) = (Vec::new(), Vec::new());
     for &row in rows {
-        // A missing key wraps round to slot 0.
-        let slot = keys[row as usize].wrapping_add(1) as usize;
-        if slot >= set_of.len() {
-            set_of.resize(slot + 1, MISSING);
+        let slot = slot(row);
+        if sizes.get(slot).is_none_or(|&size| size == 0) {
+            sizes.resize(sizes.len().max(slot + 1), 0);
+            order.push(slot);
         }
-        if set_of[slot] == MISSING {
-            set_of[slot] = sets.len() as u32;
-            sets.push(Vec::new());
-        }
-        sets[set_of[slot] as usize].push(row);
+        sizes[slot] += 1;
     }
-    sets
+    let mut sets = distribute(rows, &sizes, slot);
+    order.into_iter().map(|slot| std::mem::take(&mut sets[slot])).collect()
+}
+
+/// Each row in its part, given how many each part gets.
+fn distribute(rows: &[u32], sizes: &[usize], part_of: impl Fn(u32) -> usize) -> Vec<Vec<u32>> {
+    let mut parts: Vec<Vec<u32>> = sizes.iter().map(|&size| Vec::with_capacity(size)).collect();
+    for &row in rows {
+        parts[part_of(row)].push(row);
+    }
+    parts
 }
 
 impl Deck<'_> {
@@ -49,7 +56,7 @@ impl Deck<'_> {
         let count = count.min(self.rows.len()).max(1);
         let mut folds = match self.groups {
             Some(_) => self.deal_groups(&vec![1.0; count], random),
-            None => self.deal_cases(count, |place| place % count, random),
+            None => self.deal_cases(count, (0..count).cycle(), random),
         };
         folds.retain(|fold| !fold.is_empty());
         let unit = if self.groups.is_some() { "groups" } else { "labelled cases" };
@@ -62,7 +69,7 @@ impl Deck<'_> {
         let quota = |place: usize| (place as f64 * share).round() as usize;
         match self.groups {
             Some(_) => self.deal_groups(&[1.0 - share, share], random),
-            None => self.deal_cases(2, |place| quota(place + 1) - quota(place), random),
+            None => self.deal_cases(2, (0..).map(|place| quota(place + 1) - quota(place)), random),
         }
     }
 
@@ -71,26 +78,25 @@ impl Deck<'_> {
     }
 
     fn span(&self) -> usize {
-        self.rows.iter().max().map_or(0, |&last| last as usize + 1)
+        self.rows.iter().copied().max().map_or(0, |last| last as usize + 1)
     }
 
-    /// Lines the cases up class by class, shuffled within each, and deals them by their place in line.
+    /// Lines the cases up class by class, shuffled within each, and deals them to the parts `in_turn`.
     fn deal_cases(
         &self,
         parts: usize,
-        part_at: impl Fn(usize) -> usize,
+        mut in_turn: impl Iterator<Item = usize>,
         random: &mut Random,
     ) -> Vec<Vec<u32>> {
-        let mut part_of = vec![0; self.span()];
-        let mut strata = self.strata();
-        strata.iter_mut().for_each(|stratum| stratum.shuffle(random));
-        for (place, &row) in strata.iter().flatten().enumerate() {
-            part_of[row as usize] = part_at(place) as u32;
+        let (mut part_of, mut sizes) = (vec![0; self.span()], vec![0; parts]);
+        for mut stratum in self.strata() {
+            stratum.shuffle(random);
+            for (row, part) in stratum.into_iter().zip(&mut in_turn) {
+                part_of[row as usize] = part as u32;
+                sizes[part] += 1;
+            }
         }
-        let mut dealt = vec![Vec::new(); parts];
-        dealt.iter_mut().for_each(|part| part.reserve(self.rows.len() / parts + 1));
-        self.rows.iter().for_each(|&row| dealt[part_of[row as usize] as usize].push(row));
-        dealt
+        distribute(self.rows, &sizes, |row| part_of[row as usize] as usize)
     }
 
     /// Gives each group, largest first, to the part that has least of its classes for its share.
@@ -127,11 +133,28 @@ impl Deck<'_> {
     }
 }
 
-/// The rows of every fold but one, ascending.
-pub fn complement(folds: &[Vec<u32>], left_out: usize) -> Vec<u32> {
-    let mut rows = [&folds[..left_out], &folds[left_out + 1..]].concat().concat();
-    rows.sort();
-    rows
+/// The ascending `rows` without those of `fold`.
+pub fn complement(rows: &[u32], fold: &[u32]) -> Vec<u32> {
+    let mut stays = vec![true; rows.last().map_or(0, |&last| last as usize + 1)];
+    fold.iter().for_each(|&row| stays[row as usize] = false);
+    rows_where(rows.iter().copied(), |row| stays[row as usize])
+}
+
+/// The rows that are `wanted`, picked without a branch that the processor would have to guess.
+#[inline]
+pub fn rows_where(rows: impl ExactSizeIterator<Item = u32>, wanted: impl Fn(u32) -> bool) -> Vec<u32> {
+    let (mut picked, mut count) = (vec![0; rows.len()], 0);
+    for row in rows {
+        picked[count] = row;
+        count += usize::from(wanted(row));
+    }
+    picked.truncate(count);
+    picked
+}
+
+/// The rows that have a label.
+pub fn labelled(labels: &[u32]) -> Vec<u32> {
+    rows_where(0..labels.len() as u32, |row| labels[row as usize] != MISSING)
 }
 
 #[cfg(test)]

@@ -21,6 +21,22 @@ pub struct Confusion {
     pub(crate) total: f64,
 }
 
+/// The cells of a table of this `side` that some cases fall in, with their counts.
+fn tally(given: &[u32], predicted: &[u32], side: usize) -> Vec<((u32, u32), f64)> {
+    let scored =
+        given.iter().zip(predicted).filter(|&(&given, &predicted)| given != MISSING && predicted != MISSING);
+    let cells = scored.map(|(&given, &predicted)| (given, predicted.min(side as u32 - 1)));
+    if given.len() < side * side / 8 {
+        return cells.map(|cell| (cell, 1.0)).collect();
+    }
+    let mut counts = vec![0u32; side * side];
+    for (given, predicted) in cells {
+        counts[given as usize * side + predicted as usize] += 1;
+    }
+    let occurring = counts.into_iter().enumerate().filter(|cell| cell.1 > 0);
+    occurring.map(|(at, count)| (((at / side) as u32, (at % side) as u32), f64::from(count))).collect()
+}
+
 impl Confusion {
     /// From cells in any order; repeated ones add up.
     pub(super) fn new(classes: &Arc<Vec<String>>, mut cells: Vec<((u32, u32), f64)>) -> Self {
@@ -63,31 +79,17 @@ impl Confusion {
     /// The scored cases among `rows`, or among all.
     pub(crate) fn of(predictions: &Predictions, rows: Option<&[u32]>) -> Self {
         let side = predictions.classes.len() + 1;
-        let cell = |row: usize| {
-            let (given, predicted) = (predictions.given[row], predictions.predicted[row]);
-            (given != MISSING && predicted != MISSING).then_some((given, predicted.min(side as u32 - 1)))
-        };
-        let cases = rows.map_or(predictions.given.len(), <[u32]>::len);
-        let cells = |places: std::ops::Range<usize>| {
-            places.filter_map(|at| cell(rows.map_or(at, |rows| rows[at] as usize)))
-        };
-        let tally = |places: std::ops::Range<usize>| -> Vec<_> {
-            if places.len() < side * side / 8 {
-                return cells(places).map(|cell| (cell, 1.0)).collect();
-            }
-            let mut counts = vec![0u32; side * side];
-            cells(places)
-                .for_each(|(given, predicted)| counts[given as usize * side + predicted as usize] += 1);
-            let occurring = counts.into_iter().enumerate().filter(|cell| cell.1 > 0);
-            occurring
-                .map(|(at, count)| (((at / side) as u32, (at % side) as u32), f64::from(count)))
-                .collect()
-        };
+        let picked = rows.map(|rows| {
+            [&predictions.given, &predictions.predicted]
+                .map(|codes| rows.iter().map(|&row| codes[row as usize]).collect::<Vec<u32>>())
+        });
+        let [given, predicted] =
+            picked.as_ref().map_or([&*predictions.given, &predictions.predicted], <[_; 2]>::each_ref);
         const PART: usize = 1 << 20;
-        let parts = (0..cases.div_ceil(PART)).into_par_iter();
-        let cells = match cases {
-            0..PART => tally(0..cases),
-            _ => parts.flat_map_iter(|part| tally(part * PART..cases.min((part + 1) * PART))).collect(),
+        let parts = given.par_chunks(PART).zip(predicted.par_chunks(PART));
+        let cells = match given.len() {
+            0..PART => tally(given, predicted, side),
+            _ => parts.flat_map_iter(|(given, predicted)| tally(given, predicted, side)).collect(),
         };
         Self::new(&predictions.classes, cells)
     }

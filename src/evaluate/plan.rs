@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::{Error, Job, Kind, Opt, Options, Result, bail, ensure, limits};
-use crate::data::folds::{Deck, by_key};
+use crate::data::folds::{Deck, by_key, labelled};
 use crate::data::{Dataset, MISSING};
 
 /// The cases to predict.
@@ -111,8 +111,7 @@ impl Plan {
     /// The labelled rows in folds. They depend on the seed and the data alone, not on the model.
     pub(crate) fn deal(&self, data: &Dataset, repeat: usize, job: &Job) -> Result<Vec<Vec<u32>>> {
         let labels = &data.require_labels()?.codes;
-        let rows: Vec<u32> =
-            (0..).zip(labels).filter(|(_, label)| **label != MISSING).map(|case| case.0).collect();
+        let rows = labelled(labels);
         let groups = data.groups().map(|groups| &groups.codes[..]);
         let deck = Deck { rows: &rows, strata: self.stratify.then_some(labels), groups };
         match &self.folds {

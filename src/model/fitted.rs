@@ -11,6 +11,7 @@ use super::task::{Task, scatter, usable};
 use super::{Spec, nearby, screening};
 use crate::base::text::{count, list, rounded};
 use crate::base::{Error, Job, Remark, Result, Value};
+use crate::data::folds::rows_where;
 use crate::data::{Categories, Dataset, Edit, MISSING, replay};
 
 /// A fitted model. It remembers the data that it was fitted to, unless it came from a file.
@@ -191,11 +192,13 @@ impl Model {
         let task = self.task()?;
         let frame = self.training.as_ref().map_or(&task.frame, |(_, frame)| frame).clone();
         let chosen =
-            |row: &u32| labelled.is_none_or(|labelled| labelled == (task.labels[*row as usize] != MISSING));
+            |row: u32| labelled.is_none_or(|labelled| labelled == (task.labels[row as usize] != MISSING));
         let rows = match task.rows.len() == task.labels.len() {
             true if labelled == Some(false) => Arc::default(),
             true => task.rows.clone(),
-            false => Arc::new(usable(&self.spec, &task.frame, (0..task.labels.len() as u32).filter(chosen))),
+            false => Arc::new(
+                usable(&self.spec, &task.frame, rows_where(0..task.labels.len() as u32, chosen)).into(),
+            ),
         };
         Ok(Cases {
             frame,
@@ -215,7 +218,7 @@ impl Model {
         let labels = column.as_ref().and_then(|column| column.values.categories()).or(data.labels());
         let (classes, given) = self.match_labels(labels, data.rows(), said);
         let frame = Frame::matching(schema, Arc::new(data), said)?;
-        let rows = Arc::new(usable(&self.spec, &frame, 0..given.len() as u32));
+        let rows = Arc::new(usable(&self.spec, &frame, Vec::from_iter(0..given.len() as u32)).into());
         said.extend(self.on_missing(&frame).filter(|_| self.spec.family.fills));
         let filled = (frame.missing() > 0).then(|| self.fill()).flatten().map(|fill| fill.apply(&frame));
         Ok(Cases {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::frame::{Coding, Frame, Schema};
+use super::frame::{Bundle, Coding, Frame, Schema};
 use crate::base::{Job, Opt, Options, Remark, Result, Table, bail};
 use crate::data::folds::{Deck, complement};
 use crate::data::{Categories, Dataset};
@@ -36,6 +36,8 @@ pub struct Family {
     pub equal_priors: bool,
     /// Whether the fitted model defines its own distances.
     pub own_distances: bool,
+    /// Whether scoring a row of categories costs far more than looking for an equal one.
+    pub scores_slowly: bool,
     /// Checked options to a learner.
     pub learner: fn(&Options) -> Result<Arc<dyn Learner>>,
     /// What [`Saved::save`] wrote, back to a fitted model.
@@ -60,6 +62,7 @@ impl Family {
             fills: false,
             equal_priors: false,
             own_distances: false,
+            scores_slowly: false,
             learner,
             restore,
         }
@@ -84,8 +87,23 @@ impl Sample<'_> {
 
     pub fn class_sizes(&self) -> Vec<f64> {
         let mut sizes = vec![0usize; self.classes.len()];
-        self.rows.iter().for_each(|&row| sizes[self.label(row)] += 1);
+        for &row in self.rows {
+            sizes[self.label(row)] += 1;
+        }
         sizes.into_iter().map(|size| size as f64).collect()
+    }
+
+    /// The cases, with those that are equal bundled if there are many.
+    pub fn bundles(&self) -> Vec<Bundle> {
+        let classes = self.classes.len();
+        match self.frame.few_patterns(self.rows.len() / classes.div_ceil(8)) {
+            Some(patterns) => patterns.bundles(self.rows, self.labels, classes),
+            None => {
+                let alone =
+                    |&row: &u32| Bundle { row, class: self.labels[row as usize], cases: 1, leads: true };
+                self.rows.iter().map(alone).collect()
+            }
+        }
     }
 
     /// Folds for a choice made within the training cases; `None` if they are too few to divide.
@@ -103,8 +121,8 @@ impl Sample<'_> {
         folds: &[Vec<u32>],
         work: impl Fn(usize, &Sample) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let at_once = if self.rows.len() * self.frame.columns.len() > 1_000_000 { folds.len() } else { 1 };
-        let one = |fold| work(fold, &Sample { rows: &complement(folds, fold), ..*self });
+        let at_once = if self.rows.len() * self.frame.columns.len() > 500_000 { folds.len() } else { 1 };
+        let one = |fold: usize| work(fold, &Sample { rows: &complement(self.rows, &folds[fold]), ..*self });
         let results: Vec<Result<T>> =
             (0..folds.len()).into_par_iter().with_min_len(at_once).map(one).collect();
         results.into_iter().collect()

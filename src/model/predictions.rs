@@ -16,17 +16,32 @@ pub(crate) const UNCLASSIFIED: u32 = MISSING - 1;
 /// Posteriors that differ by no more than this are tied.
 const TIE: f64 = 1e-12;
 
-/// Predictions for some rows, in their order.
+/// Predictions for some rows, or for the distinct ones among them.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Decided {
-    pub labels: Vec<u32>,
-    pub scores: Vec<f64>,
-    pub ties: usize,
-    pub impossible: usize,
+    labels: Vec<u32>,
+    scores: Vec<f64>,
+    /// The positions of the predictions that were tied, and of those that no class could have.
+    ties: Vec<u32>,
+    impossible: Vec<u32>,
+    /// For each row, the position of its prediction; `None` if that is its own position.
+    places: Option<Vec<u32>>,
+}
+
+impl Decided {
+    /// How many rows have their prediction at one of the ascending `positions`.
+    fn rows_at(&self, positions: &[u32]) -> usize {
+        let Some(places) = self.places.as_ref().filter(|_| !positions.is_empty()) else {
+            return positions.len();
+        };
+        let mut chosen = vec![false; self.labels.len()];
+        positions.iter().for_each(|&at| chosen[at as usize] = true);
+        places.iter().map(|&place| usize::from(chosen[place as usize])).sum()
+    }
 }
 
 /// Applies the priors of `spec` to a fitted model's scores, and picks labels. `sizes` are the numbers
-/// of training cases by class.
+/// of training cases by class. Equal rows of categories are predicted once.
 pub(super) fn decide(
     spec: &Spec,
     fitted: &dyn Fitted,
@@ -35,10 +50,17 @@ pub(super) fn decide(
     rows: &[u32],
     job: &Job,
 ) -> Result<Decided> {
+    let patterns = match spec.family.scores_slowly {
+        true => Some(frame.patterns()),
+        false if spec.is_external() => None,
+        false => frame.few_patterns(rows.len()),
+    };
+    let (distinct, places) = patterns.map(|patterns| patterns.distinct(rows)).unzip();
+    let rows = distinct.as_deref().unwrap_or(rows);
     let prior =
         spec.prior(fitted.shares().as_deref().unwrap_or(sizes)).map_err(|error| error.about("prior"))?;
     let log_prior: Vec<f64> = prior.iter().map(|prior| prior.ln()).collect();
-    let mut decided = Decided { scores: fitted.scores(frame, rows, job)?, ..Decided::default() };
+    let mut decided = Decided { scores: fitted.scores(frame, rows, job)?, places, ..Decided::default() };
     let leaves_ties = spec.options.is("ties", "none");
     decided.labels.reserve(decided.scores.len() / prior.len());
     for scores in decided.scores.chunks_exact_mut(prior.len()) {
@@ -59,8 +81,10 @@ pub(super) fn decide(
         if impossible || top - second < 1e-8 {
             (best, tied) = break_tie(scores, &prior);
         }
-        decided.impossible += usize::from(impossible);
-        decided.ties += usize::from(tied && !impossible);
+        if impossible || tied {
+            let doubtful = if impossible { &mut decided.impossible } else { &mut decided.ties };
+            doubtful.push(decided.labels.len() as u32);
+        }
         decided.labels.push(if leaves_ties && (tied || impossible) { UNCLASSIFIED } else { best as u32 });
     }
     if let Some(labels) = fitted.labels(frame, rows, &decided.scores, &prior)? {
@@ -92,8 +116,10 @@ pub struct Predictions {
     pub(crate) given: Arc<Vec<u32>>,
     /// [`MISSING`] for a case that was left out.
     pub(crate) predicted: Vec<u32>,
-    /// ln posterior plus a constant for each case, for the model's `width` classes; empty if there are none.
+    /// ln posterior plus a constant for each prediction, for the model's `width` classes; empty if there are none.
     scores: Vec<f64>,
+    /// Each case's place among the scores; empty if they are in the cases' order.
+    places: Vec<u32>,
     width: usize,
     ties: usize,
     impossible: usize,
@@ -112,6 +138,7 @@ impl Predictions {
             given,
             predicted: Vec::new(),
             scores: Vec::new(),
+            places: Vec::new(),
             width,
             ties: 0,
             impossible: 0,
@@ -120,20 +147,28 @@ impl Predictions {
 
     pub(super) fn insert(&mut self, rows: &[u32], decided: Decided) {
         let (cases, width) = (self.data.rows(), self.width);
-        self.ties += decided.ties;
-        self.impossible += decided.impossible;
-        if rows.len() == cases {
-            (self.predicted, self.scores) = (decided.labels, decided.scores);
+        self.ties += decided.rows_at(&decided.ties);
+        self.impossible += decided.rows_at(&decided.impossible);
+        let Decided { labels, scores, places, .. } = decided;
+        if rows.len() == cases && places.is_none() {
+            (self.predicted, self.scores) = (labels, scores);
             return;
         }
         self.predicted.resize(cases, MISSING);
-        rows.iter().zip(&decided.labels).for_each(|(&row, &label)| self.predicted[row as usize] = label);
-        if self.scores.is_empty() && !decided.scores.is_empty() {
-            self.scores = vec![0.0; cases * width];
+        self.places.resize(cases, 0);
+        let (first, predicted, all_places) =
+            ((self.scores.len() / width) as u32, &mut self.predicted[..], &mut self.places[..]);
+        if places.is_none() && first == 0 && !scores.is_empty() {
+            self.scores.reserve_exact(cases * width);
         }
-        for (&row, scores) in rows.iter().zip(decided.scores.chunks_exact(width)) {
-            self.scores[row as usize * width..][..width].copy_from_slice(scores);
+        for (&row, place) in rows.iter().zip(places.unwrap_or_else(|| (0..rows.len() as u32).collect())) {
+            (predicted[row as usize], all_places[row as usize]) = (labels[place as usize], first + place);
         }
+        self.scores.extend(scores);
+    }
+
+    fn place(&self, row: usize) -> usize {
+        self.places.get(row).map_or(row, |&place| place as usize)
     }
 
     /// The classes, in the order of [`Predictions::posterior`].
@@ -160,7 +195,10 @@ impl Predictions {
     }
 
     fn log_scores(&self, row: usize) -> Option<&[f64]> {
-        self.scores.get(row * self.width..(row + 1) * self.width).filter(|_| self.predicted[row] != MISSING)
+        let start = self.place(row) * self.width;
+        self.scores
+            .get(start..start + self.width)
+            .filter(|_| self.predicted.get(row).is_some_and(|&label| label != MISSING))
     }
 
     /// A case's probability for each class, if it has them.
@@ -211,8 +249,9 @@ impl Predictions {
             table.lazy(&format!("p_{name}"), move |row| {
                 let total = |scores: &[f64]| log_sum(scores.iter().copied());
                 let totals = totals.get_or_init(|| this.scores.chunks_exact(this.width).map(total).collect());
-                this.log_scores(row)
-                    .map(|scores| scores.get(class).map_or(0.0, |score| (score - totals[row]).exp()))
+                this.log_scores(row).map(|scores| {
+                    scores.get(class).map_or(0.0, |score| (score - totals[this.place(row)]).exp())
+                })
             })
         })
     }

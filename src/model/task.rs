@@ -1,5 +1,6 @@
 //! A model and the data to fit it to, and the one path to cross-validated results.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::frame::{Fill, Frame};
@@ -9,6 +10,7 @@ use super::spec::Spec;
 use super::{categorical, knn, nearby};
 use crate::base::text::list;
 use crate::base::{Error, Job, Remark, Result, bail, ensure, limits};
+use crate::data::folds::labelled;
 use crate::data::{Column, Dataset, MISSING};
 
 #[derive(Clone)]
@@ -22,11 +24,12 @@ pub(crate) struct Task {
 }
 
 /// The rows among `rows` that a model with these options predicts.
-pub(super) fn usable(spec: &Spec, frame: &Frame, rows: impl Iterator<Item = u32>) -> Vec<u32> {
-    let drops = spec.options.is("missing", "drop") && frame.missing() > 0;
-    let mut usable = Vec::with_capacity(rows.size_hint().1.unwrap_or_default());
-    usable.extend(rows.filter(|&row| !drops || frame.is_complete(row)));
-    usable
+pub(super) fn usable<'a>(spec: &Spec, frame: &Frame, rows: impl Into<Cow<'a, [u32]>>) -> Cow<'a, [u32]> {
+    let mut rows = rows.into();
+    if spec.options.is("missing", "drop") && frame.missing() > 0 {
+        rows.to_mut().retain(|&row| frame.is_complete(row));
+    }
+    rows
 }
 
 /// The columns that predict. Those in `excluded` never do.
@@ -83,8 +86,7 @@ impl Task {
         } else {
             given.spread(&given.positions_in(&classes), MISSING)
         };
-        let rows =
-            usable(spec, &frame, (0..labels.len() as u32).filter(|&row| labels[row as usize] != MISSING));
+        let rows = usable(spec, &frame, labelled(&labels)).into_owned();
         let Some(&first) = rows.first() else {
             bail!("no case can be trained on"; "a case needs a label and, under missing=drop, every predictor");
         };
@@ -98,6 +100,13 @@ impl Task {
             labels: Arc::new(labels),
             rows: Arc::new(rows),
         })
+    }
+
+    /// Takes the frame of an `earlier` task with the same predictors, whose layouts are already built.
+    pub fn share_frame(&mut self, earlier: Option<&Self>) {
+        if let Some(other) = earlier.filter(|other| other.frame.is_same(&self.frame)) {
+            self.frame = other.frame.clone();
+        }
     }
 
     pub(super) fn sample<'a>(&'a self, frame: &'a Frame) -> Sample<'a> {
@@ -151,11 +160,11 @@ impl Task {
         let all_sizes = sample.class_sizes();
         let stage = job.stage("cross-validating", folds.len());
         let use_fit = |fold: usize, fitted: Result<Box<dyn Fitted>>, frame: &Frame| {
-            let mut sizes = all_sizes.clone();
-            training[fold].iter().for_each(|&row| sizes[sample.label(row)] -= 1.0);
+            let mut sizes = Sample { rows: &training[fold], ..sample }.class_sizes();
+            sizes.iter_mut().zip(&all_sizes).for_each(|(size, all)| *size = all - *size);
             let fitted = fitted
                 .map_err(|error| error.within(format!("without fold {} of {}", fold + 1, folds.len())))?;
-            visit(&usable(&self.spec, &self.frame, folds[fold].iter().copied()), &*fitted, frame, &sizes)?;
+            visit(&usable(&self.spec, &self.frame, &folds[fold]), &*fitted, frame, &sizes)?;
             stage.step(1)
         };
         ensure!(training.iter().all(|fold| fold.len() < self.rows.len()), "one fold holds every training case"; "choose other folds");

@@ -192,9 +192,13 @@ impl Study {
         let deals: Vec<_> = (0..repeats)
             .map(|repeat| scoring.plan.deal(&data, repeat, job).map(Arc::new))
             .collect::<Result<_>>()?;
-        let mut part = Part::default();
+        let (mut part, mut last) = (Part::default(), None);
         for spec in &self.models {
-            let values = runs(spec, &data, fresh.as_ref(), &deals, job).map(|mut runs| {
+            let runs = Task::new(spec, &data, &[], &mut Vec::new()).and_then(|mut task| {
+                task.share_frame(last.as_ref());
+                runs(last.insert(task), fresh.as_ref(), &deals, job)
+            });
+            let values = runs.map(|mut runs| {
                 for run in runs.iter_mut().filter(|_| fresh.is_none()) {
                     truth.iter().for_each(|truth| Arc::make_mut(&mut run.predictions).given = truth.clone());
                 }
@@ -209,16 +213,9 @@ impl Study {
 }
 
 /// A model's predictions of each deal's folds; without any, of the fresh cases or else the training cases.
-fn runs(
-    spec: &Spec,
-    data: &Arc<Dataset>,
-    fresh: Option<&Dataset>,
-    deals: &[Arc<Vec<Vec<u32>>>],
-    job: &Job,
-) -> Result<Vec<Run>> {
-    let task = Task::new(spec, data, &[], &mut Vec::new())?;
+fn runs(task: &Task, fresh: Option<&Dataset>, deals: &[Arc<Vec<Vec<u32>>>], job: &Job) -> Result<Vec<Run>> {
     if deals.is_empty() {
-        let predictions = Model::of(task, job)?.predict(fresh.unwrap_or(data), job)?.0;
+        let predictions = Model::of(task.clone(), job)?.predict(fresh.unwrap_or(&task.frame.data), job)?.0;
         return Ok(vec![Run { predictions, folds: Arc::default() }]);
     }
     deals

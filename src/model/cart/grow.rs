@@ -1,16 +1,19 @@
 //! Growing a tree. Each number is sorted once; a split then divides every sorted list in place. Levels
-//! are counted on the smaller side of a split, and the other side has the rest.
+//! are counted on the smaller side of a split, and the other side has the rest. Equal cases of categories
+//! move as one bundle.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::Settings;
 use super::split::{Candidate, Entry, MISSING_RANK, Parent};
 use super::tree::{Feature, Node, Split};
 use crate::base::{Job, Result};
-use crate::model::categorical::Counts;
+use crate::model::categorical::{Counter, Counts};
+use crate::model::frame::Bundle;
 use crate::model::interface::Sample;
 
 /// Nodes with more cells than this are worked on in parallel.
@@ -20,18 +23,54 @@ struct Grower<'a> {
     settings: &'a Settings,
     sample: &'a Sample<'a>,
     features: Vec<Feature<'a>>,
-    labels: Vec<u16>,
-    classes: usize,
-    /// A node with no more errors than this cannot survive pruning.
+    counter: Counter,
+    /// The errors that a split must remove to survive pruning.
     price: f64,
-    /// The side of each row at the node being divided. Nodes in parallel own different rows.
+    /// If there are numbers, each row's class, and its side at the node being divided. Nodes in parallel
+    /// own different rows.
+    labels: Vec<u16>,
     left: Vec<AtomicBool>,
     job: &'a Job,
 }
 
+/// A node whose growth is still to come.
+struct Bud<'a> {
+    bundles: &'a mut [Bundle],
+    sorted: Vec<&'a mut [Entry]>,
+    counts: Vec<u32>,
+    depth: usize,
+    can_split: bool,
+}
+
 /// The full tree, but for branches that `cp` would surely prune, with every split appraised.
 pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<Node> {
-    let (frame, sizes) = (sample.frame, sample.class_sizes());
+    let (mut sorted, mut bundles) = (sorted_lists(sample), sample.bundles());
+    let labels = if sorted.is_empty() { &[] } else { sample.labels };
+    let mut grower = Grower {
+        settings,
+        sample,
+        features: Feature::all(sample.frame),
+        counter: Counter::of(sample)?,
+        price: 0.0,
+        labels: labels.iter().map(|&label| label as u16).collect(),
+        left: labels.iter().map(|_| AtomicBool::new(false)).collect(),
+        job,
+    };
+    let levels = (grower.features.len() > sorted.len()).then(|| grower.levels(&bundles));
+    let bud = grower.bud(&mut bundles, sorted.iter_mut().map(Vec::as_mut_slice).collect(), 0);
+    grower.price =
+        cp * (sample.rows.len() as f64 - f64::from(bud.counts.iter().copied().max().unwrap_or_default()));
+    let mut root = grower.node(bud, levels)?;
+    root.appraise();
+    Ok(root)
+}
+
+/// For each number, the sample's rows in its order.
+fn sorted_lists(sample: &Sample) -> Vec<Vec<Entry>> {
+    let (frame, numbers) = (sample.frame, sample.frame.numbers());
+    if numbers.is_empty() {
+        return Vec::new();
+    }
     let mut included = vec![false; sample.labels.len()];
     sample.rows.iter().for_each(|&row| included[row as usize] = true);
     let ranked = |(order, values): (&Vec<u32>, &[f64])| {
@@ -44,27 +83,7 @@ pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<
         }
         entries
     };
-    let mut sorted: Vec<Vec<Entry>> = frame.orders().par_iter().zip(frame.numbers()).map(ranked).collect();
-    let grower = Grower {
-        settings,
-        sample,
-        features: Feature::all(frame),
-        labels: sample.labels.iter().map(|&label| label as u16).collect(),
-        classes: sizes.len(),
-        price: cp * (sample.rows.len() as f64 - sizes.iter().copied().fold(0.0, f64::max)),
-        left: included.iter().map(|_| AtomicBool::new(false)).collect(),
-        job,
-    };
-    let levels =
-        (grower.features.len() > sorted.len()).then(|| Counts::of_rows(sample, sample.rows)).transpose()?;
-    let mut root = grower.node(
-        &mut sample.rows.to_vec(),
-        sorted.iter_mut().map(Vec::as_mut_slice).collect(),
-        levels,
-        0,
-    )?;
-    root.appraise();
-    Ok(root)
+    frame.orders().par_iter().zip(numbers).map(ranked).collect()
 }
 
 /// Moves the items that go left to the front, keeping the order of both sides. Returns their number.
@@ -83,39 +102,45 @@ fn divide<T: Copy + Default>(items: &mut [T], spare: &mut Vec<T>, goes_left: imp
 }
 
 impl Grower<'_> {
-    fn counts(&self, rows: &[u32], levels: Option<&Counts>) -> Vec<u32> {
-        if let Some(levels) = levels {
-            return levels.sizes().into_iter().map(|size| size as u32).collect();
+    fn bud<'a>(&self, bundles: &'a mut [Bundle], sorted: Vec<&'a mut [Entry]>, depth: usize) -> Bud<'a> {
+        let (mut counts, mut cases, mut attainable) = (vec![0; self.sample.classes.len()], 0, 0);
+        for bundle in &*bundles {
+            counts[bundle.class as usize] += bundle.cases;
+            (cases, attainable) = (cases + bundle.cases, attainable + bundle.cases * u32::from(bundle.leads));
         }
-        let mut counts = vec![0; self.classes];
-        rows.iter().for_each(|&row| counts[usize::from(self.labels[row as usize])] += 1);
-        counts
+        let removable = attainable - counts.iter().copied().max().unwrap_or_default();
+        let can_split = cases as usize >= self.settings.minsplit
+            && depth < self.settings.depth
+            && f64::from(removable) > self.price;
+        Bud { bundles, sorted, counts, depth, can_split }
+    }
+
+    fn levels(&self, bundles: &[Bundle]) -> Counts {
+        let codes = self.sample.frame.codes();
+        Counter::in_parts(bundles, |bundles| {
+            self.counter.count(
+                bundles.iter().map(|bundle| (codes.row(bundle.row), bundle.class as usize, bundle.cases)),
+            )
+        })
     }
 
     /// The level counts of the two sides of a split.
-    fn divide_levels(&self, levels: Counts, sides: [&[u32]; 2]) -> Result<(Counts, Counts)> {
+    fn divide_levels(&self, levels: Counts, sides: [&[Bundle]; 2]) -> (Counts, Counts) {
         let left_is_smaller = sides[0].len() <= sides[1].len();
-        let smaller = Counts::of_rows(self.sample, sides[usize::from(!left_is_smaller)])?;
+        let smaller = self.levels(sides[usize::from(!left_is_smaller)]);
         let larger = levels.minus(&smaller);
-        Ok(if left_is_smaller { (smaller, larger) } else { (larger, smaller) })
+        if left_is_smaller { (smaller, larger) } else { (larger, smaller) }
     }
 
-    fn node(
-        &self,
-        rows: &mut [u32],
-        mut sorted: Vec<&mut [Entry]>,
-        levels: Option<Counts>,
-        depth: usize,
-    ) -> Result<Node> {
-        let counts = self.counts(rows, levels.as_ref());
+    fn node(&self, bud: Bud, levels: Option<Counts>) -> Result<Node> {
+        let Bud { bundles, mut sorted, counts, depth, can_split } = bud;
         let mut node = Node { counts, split: None, scores: OnceLock::new() };
-        if rows.len() < self.settings.minsplit || depth >= self.settings.depth || node.errors() <= self.price
-        {
+        if !can_split {
             return Ok(node);
         }
         self.job.check()?;
-        let purity = node.counts.iter().map(|&n| f64::from(n).powi(2)).sum::<f64>() / rows.len() as f64;
-        let slots = levels.as_ref().map(Counts::slots).unwrap_or_default();
+        let purity = node.counts.iter().map(|&n| f64::from(n).powi(2)).sum::<f64>() / node.cases() as f64;
+        let slots: SmallVec<[&[u32]; 16]> = levels.iter().flat_map(Counts::slots).collect();
         let best_on = |at: usize, purity: f64| {
             let parent = Parent {
                 counts: &node.counts,
@@ -131,7 +156,8 @@ impl Grower<'_> {
         let better = |best: Candidate, next: Candidate| {
             if next.purity > best.purity * (1.0 + 1e-13) { next } else { best }
         };
-        let (features, large) = (0..self.features.len(), rows.len() * self.features.len() > PARALLEL_CELLS);
+        let (features, large) =
+            (0..self.features.len(), bundles.len() * self.features.len() > PARALLEL_CELLS);
         let best = match large {
             true => features
                 .into_par_iter()
@@ -144,9 +170,10 @@ impl Grower<'_> {
             }),
         };
         let Some(Candidate { purity: after, rule }) = best else { return Ok(node) };
-        let size = divide(rows, &mut Vec::new(), |row| {
+        drop(slots);
+        let size = divide(bundles, &mut Vec::new(), |Bundle { row, .. }| {
             let left = rule.goes_left(&self.features, row);
-            self.left[row as usize].store(left, Relaxed);
+            self.left.get(row as usize).inspect(|side| side.store(left, Relaxed));
             left
         });
         let divide_sorted = |spare: &mut Vec<Entry>, entries: &mut &mut [Entry]| {
@@ -158,14 +185,12 @@ impl Grower<'_> {
             let mut spare = Vec::new();
             sorted.iter_mut().for_each(|entries| divide_sorted(&mut spare, entries));
         }
-        let (rows, sorted) =
-            (rows.split_at_mut(size), sorted.into_iter().map(|entries| entries.split_at_mut(size)));
-        let (on_left, on_right) = sorted.unzip();
-        let levels = levels.map(|levels| self.divide_levels(levels, [rows.0, rows.1])).transpose()?.unzip();
-        let (left, right) = (
-            || self.node(rows.0, on_left, levels.0, depth + 1),
-            || self.node(rows.1, on_right, levels.1, depth + 1),
-        );
+        let (on_left, on_right) = sorted.into_iter().map(|entries| entries.split_at_mut(size)).unzip();
+        let (left, right) = bundles.split_at_mut(size);
+        let (left, right) = (self.bud(left, on_left, depth + 1), self.bud(right, on_right, depth + 1));
+        let levels = levels.filter(|_| left.can_split || right.can_split);
+        let levels = levels.map(|levels| self.divide_levels(levels, [left.bundles, right.bundles])).unzip();
+        let (left, right) = (|| self.node(left, levels.0), || self.node(right, levels.1));
         let (left, right) = if large { rayon::join(left, right) } else { (left(), right()) };
         node.split =
             Some(Box::new(Split { rule, gain: after - purity, worth: 0.0, children: [left?, right?] }));

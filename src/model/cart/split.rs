@@ -1,6 +1,8 @@
 //! The best split of a node on one feature. Minimising Gini impurity is maximising the sum, over the
 //! two sides, of the squared class counts over the side's size.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::tree::{Rule, Test};
 use crate::base::numeric::argmax;
 
@@ -24,7 +26,7 @@ pub struct Candidate {
 /// The class counts of the left side of a split as cases cross over to it.
 struct Sides<'a> {
     totals: &'a [u32],
-    left: Vec<i64>,
+    left: SmallVec<[i64; 8]>,
     sizes: [i64; 2],
     squares: [i64; 2],
     least: i64,
@@ -38,7 +40,7 @@ impl<'a> Sides<'a> {
             totals.iter().map(|&n| i64::from(n)).fold((0, 0), |sum, n| (sum.0 + n, sum.1 + n * n));
         Self {
             totals,
-            left: vec![0; totals.len()],
+            left: smallvec![0; totals.len()],
             sizes: [0, size],
             squares: [0, squares],
             least: least as i64,
@@ -122,14 +124,18 @@ impl Parent<'_> {
     pub fn on_levels(&self, feature: usize, table: &[u32]) -> Option<Candidate> {
         let classes = self.counts.len();
         let levels = table.len() / classes - 1;
-        if table.chunks(classes).any(|counts| counts == self.counts) {
+        let mut seen = SmallVec::<[(usize, &[u32]); EXHAUSTIVE_LEVELS]>::new();
+        for (level, counts) in table.chunks(classes).enumerate() {
+            if counts.iter().sum::<u32>() > 0 {
+                seen.push((level, counts));
+            }
+        }
+        if seen.len() < 2 {
             return None;
         }
-        let seen: Vec<(usize, &[u32])> =
-            table.chunks(classes).enumerate().filter(|(_, counts)| counts.iter().any(|&n| n > 0)).collect();
 
         let mut sides = Sides::new(self.counts, self.minbucket, self.purity);
-        let mut found: Option<(Vec<usize>, bool)> = None;
+        let mut found: Option<(SmallVec<[usize; EXHAUSTIVE_LEVELS]>, bool)> = None;
         if seen.len() <= EXHAUSTIVE_LEVELS {
             for step in 1..1usize << (seen.len() - 1) {
                 let (members, moved) = (step ^ step >> 1, step.trailing_zeros() as usize);
@@ -160,7 +166,7 @@ impl Parent<'_> {
                     sides.shift_all(seen[at].1, 1);
                     cut = if sides.improves() { Some((taken, sides.missing_left(None))) } else { cut };
                 }
-                found = cut.map(|(taken, larger)| (order[..=taken].to_vec(), larger)).or(found);
+                found = cut.map(|(taken, larger)| (order[..=taken].into(), larger)).or(found);
             }
         }
         let ((left, larger), mut goes_left) = (found?, vec![None; levels + 1]);

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::foim::Counts;
+use super::counts::Counts;
 use super::kernel::Cells;
 use crate::base::{Job, Result};
 

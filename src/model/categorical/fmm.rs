@@ -14,6 +14,7 @@ use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Ta
 
 pub const FMM: Family = Family {
     takes: Takes::Categories,
+    scores_slowly: true,
     ..Family::new::<Fmm>(
         "fmm",
         "The full multinomial model, smoothed, for categories",
@@ -52,12 +53,9 @@ impl Learner for Lambda {
 impl Fitted for Fmm {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
         let sizes = self.cells.sizes();
-        frame.by_pattern(rows, sizes.len(), |queries| {
-            let sums = self.cells.sums(queries, [self.lambda; 8], job)?;
-            let all = (0..queries.len())
-                .flat_map(|query| sizes.iter().enumerate().map(move |class| (query, class)));
-            Ok(all.map(|(query, (class, &size))| lane(sums.density(query, &[class], size, 0.0), 0)).collect())
-        })
+        let sums = self.cells.sums(&frame.codes().rows(rows), [self.lambda; 8], job)?;
+        let all = (0..rows.len()).flat_map(|query| sizes.iter().enumerate().map(move |class| (query, class)));
+        Ok(all.map(|(query, (class, &size))| lane(sums.density(query, &[class], size, 0.0), 0)).collect())
     }
 
     fn choices(&self, _: &Names) -> Vec<Remark> {

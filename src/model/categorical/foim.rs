@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Cell, Job, Kind, Opt, Remark, Result, Table, limits, row};
+use super::counts::{Counter, Counts, Logs};
+use crate::base::{Cell, Job, Kind, Opt, Remark, Result, Table, row};
 use crate::model::frame::Frame;
 use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Takes, Visit};
 
@@ -19,152 +20,6 @@ pub const FOIM: Family = Family {
     )
 };
 
-/// How often each class has each level. Each variable has one slot more, for missing values.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Counts {
-    pub levels: Vec<usize>,
-    pub classes: usize,
-    /// Slot by slot, a count for each class.
-    cells: Vec<u32>,
-}
-
-impl Counts {
-    fn empty(levels: Vec<usize>, classes: usize) -> Self {
-        Self { cells: vec![0; levels.iter().map(|levels| (levels + 1) * classes).sum()], levels, classes }
-    }
-
-    /// Where each variable's slots start.
-    fn starts(&self) -> Vec<usize> {
-        self.levels
-            .iter()
-            .scan(0, |start, levels| Some(std::mem::replace(start, *start + (levels + 1) * self.classes)))
-            .collect()
-    }
-
-    /// Counts patterns, each with its class and the number of its cases.
-    pub fn of<'a>(
-        levels: Vec<usize>,
-        classes: usize,
-        cases: impl Iterator<Item = (&'a [u16], usize, u32)>,
-    ) -> Self {
-        let mut counts = Self::empty(levels, classes);
-        let starts = counts.starts();
-        cases.for_each(|(codes, class, cases)| {
-            let of_class = counts.cells.get_mut(class..).unwrap_or_default();
-            for (start, &code) in starts.iter().zip(codes) {
-                of_class[start + usize::from(code) * classes] += cases;
-            }
-        });
-        counts
-    }
-
-    pub fn of_rows(sample: &Sample, rows: &[u32]) -> Result<Self> {
-        let (levels, classes, codes) =
-            (sample.frame.schema.level_counts(), sample.classes.len(), sample.frame.codes());
-        limits::CELLS.check(levels.iter().sum::<usize>() as f64 * classes as f64)?;
-        let part = |rows: &[u32]| {
-            Self::of(
-                levels.clone(),
-                classes,
-                codes.each(rows).map(|(row, codes)| (codes, sample.label(row), 1)),
-            )
-        };
-        let parts = || rows.par_chunks(1 << 16).map(part).reduce_with(Self::plus);
-        Ok((rows.len() > 1 << 16).then(parts).flatten().unwrap_or_else(|| part(rows)))
-    }
-
-    fn plus(self, other: Self) -> Self {
-        self.combined(&other, u32::wrapping_add)
-    }
-
-    pub fn minus(self, other: &Self) -> Self {
-        self.combined(other, u32::wrapping_sub)
-    }
-
-    /// For each variable, the counts of its levels and then of its missing values.
-    pub fn slots(&self) -> Vec<&[u32]> {
-        let mut rest = &self.cells[..];
-        self.levels.iter().filter_map(|levels| rest.split_off(..(levels + 1) * self.classes)).collect()
-    }
-
-    fn combined(mut self, other: &Self, combine: fn(u32, u32) -> u32) -> Self {
-        self.cells.iter_mut().zip(&other.cells).for_each(|(cell, &other)| *cell = combine(*cell, other));
-        self
-    }
-
-    /// The counts of groups of classes, each pooling its cases.
-    pub fn pooled(&self, groups: &[Vec<usize>]) -> Self {
-        let pool = |slot: &'_ [u32]| {
-            groups.iter().map(|group| group.iter().map(|&class| slot[class]).sum()).collect::<Vec<u32>>()
-        };
-        Self {
-            levels: self.levels.clone(),
-            classes: groups.len(),
-            cells: self.cells.chunks(self.classes).flat_map(pool).collect(),
-        }
-    }
-
-    /// For each variable, the counts of its levels, without the missing.
-    pub fn variables(&self) -> impl Iterator<Item = &[u32]> {
-        self.slots().into_iter().map(|slots| &slots[..slots.len() - self.classes])
-    }
-
-    pub fn sizes(&self) -> Vec<f64> {
-        let first = &self.cells[..self.levels.first().map_or(0, |levels| (levels + 1) * self.classes)];
-        (0..self.classes)
-            .map(|class| first.iter().skip(class).step_by(self.classes).map(|&n| f64::from(n)).sum())
-            .collect()
-    }
-
-    /// ln P(level | class), after taking `removed` cases out of the level in question.
-    pub fn logs(&self, alpha: f64, removed: f64) -> Logs {
-        let mut table = Vec::with_capacity(self.cells.len());
-        for counts in self.variables() {
-            let levels = (counts.len() / self.classes) as f64;
-            let present =
-                |class| counts.iter().skip(class).step_by(self.classes).map(|&n| f64::from(n)).sum::<f64>();
-            let totals: Vec<f64> =
-                (0..self.classes).map(|class| present(class) - removed + alpha * levels).collect();
-            for (&count, &total) in counts.iter().zip(totals.iter().cycle()) {
-                table.push(if total > 0.0 {
-                    ((f64::from(count) - removed + alpha).max(0.0) / total).ln()
-                } else {
-                    -levels.ln()
-                });
-            }
-            table.extend(std::iter::repeat_n(0.0, self.classes));
-        }
-        table.extend([0.0; LANES]);
-        Logs { starts: self.starts(), table }
-    }
-}
-
-/// The classes whose scores are summed together, in registers.
-const LANES: usize = 4;
-
-pub struct Logs {
-    starts: Vec<usize>,
-    table: Vec<f64>,
-}
-
-impl Logs {
-    /// Adds ln P(codes | class) to each class's score. Missing values add nothing.
-    #[inline]
-    pub fn add(&self, codes: &[u16], scores: &mut [f64]) {
-        let classes = scores.len();
-        let slots =
-            || self.starts.iter().zip(codes).map(move |(start, &code)| start + usize::from(code) * classes);
-        for (first, scores) in (0..).step_by(LANES).zip(scores.chunks_mut(LANES)) {
-            let table = &self.table[first..];
-            let sums = slots().fold([0.0; LANES], |sums, slot| {
-                let logs = &table[slot..slot + LANES];
-                std::array::from_fn(|lane| sums[lane] + logs[lane])
-            });
-            scores.iter_mut().zip(sums).for_each(|(score, sum)| *score += sum);
-        }
-    }
-}
-
 struct Alpha(f64);
 
 impl Alpha {
@@ -175,24 +30,19 @@ impl Alpha {
 
 impl Learner for Alpha {
     fn fit(&self, sample: &Sample, _: &Job) -> Result<Box<dyn Fitted>> {
-        Ok(self.model(Counts::of_rows(sample, sample.rows)?))
+        Ok(self.model(Counter::of(sample)?.rows(sample, sample.rows)))
     }
 
     fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], _: &Job, visit: &Visit) -> Result<()> {
+        let counter = Counter::of(sample)?;
+        let count = |rows: &[u32]| counter.rows(sample, rows);
         // A few folds are counted once and kept; many would take too much memory, and are counted again.
-        let kept: Vec<Counts> = folds
-            .par_iter()
-            .take(if folds.len() > 20 { 0 } else { folds.len() })
-            .map(|rows| Counts::of_rows(sample, rows))
-            .collect::<Result<_>>()?;
-        let all = kept
-            .iter()
-            .cloned()
-            .reduce(Counts::plus)
-            .map_or_else(|| Counts::of_rows(sample, sample.rows), Ok)?;
+        let few = if folds.len() > 20 { &[] } else { folds };
+        let kept: Vec<Counts> = few.par_iter().map(|rows| count(rows)).collect();
+        let all = kept.iter().cloned().reduce(Counts::plus).unwrap_or_else(|| count(sample.rows));
         folds.par_iter().enumerate().try_for_each(|(fold, rows)| {
-            let own = kept.get(fold).cloned().map_or_else(|| Counts::of_rows(sample, rows), Ok);
-            visit(fold, own.map(|own| self.model(all.clone().minus(&own))))
+            let own = kept.get(fold).cloned().unwrap_or_else(|| count(rows));
+            visit(fold, Ok(self.model(all.clone().minus(&own))))
         })
     }
 }
@@ -221,9 +71,8 @@ impl Fitted for Foim {
             .map(|&size| if size > 0.0 { 0.0 } else { f64::NEG_INFINITY })
             .collect();
         job.blocks(rows, 4096, start.len(), |rows, out| {
-            for ((_, codes), scores) in codes.each(rows).zip(out.chunks_exact_mut(start.len())) {
-                scores.iter_mut().zip(&start).for_each(|(score, start)| *score = *start);
-                logs.add(codes, scores);
+            for (&row, scores) in codes.runs(rows).flatten().zip(out.chunks_exact_mut(start.len())) {
+                logs.write(codes.row(row), &start, scores);
             }
         })
     }
@@ -237,7 +86,7 @@ impl Fitted for Foim {
                     .codes()
                     .row(row)
                     .iter()
-                    .zip(levels)
+                    .zip(levels.iter())
                     .filter(|(code, levels)| usize::from(**code) < **levels)
                     .count();
                 for distance in distances {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::counts::Logs;
 use super::coupling;
-use super::foim::Logs;
 use super::kernel::Cells;
 use super::lanes::lane;
 use super::smoothing::{self, LAMBDA, LeftOut, Trial};
@@ -30,7 +30,11 @@ const fn family(
     options: &'static [Opt],
     learner: fn(&Options) -> Result<Arc<dyn Learner>>,
 ) -> Family {
-    Family { takes: Takes::Categories, ..Family::new::<Hierm>(name, summary, options, learner) }
+    Family {
+        takes: Takes::Categories,
+        scores_slowly: true,
+        ..Family::new::<Hierm>(name, summary, options, learner)
+    }
 }
 
 pub const HIERM: Family =
@@ -136,7 +140,7 @@ struct Hierm {
 
 fn foim(logs: &Logs, codes: &[u16]) -> [f64; 2] {
     let mut scores = [0.0; 2];
-    logs.add(codes, &mut scores);
+    logs.write(codes, &[0.0; 2], &mut scores);
     scores
 }
 
@@ -254,36 +258,28 @@ impl Fitted for Hierm {
         let (counts, shares) = (self.cells.counts(), log_shares(&self.cells.sizes()));
         let logs: Vec<Logs> =
             self.nodes.iter().map(|node| counts.pooled(&node.groups).logs(1.0, 0.0)).collect();
-        frame.by_pattern(rows, shares.len(), |queries| {
-            let sums = self.cells.sums(queries, smoothing::lanes(self.settings.lambda), job)?;
-            job.blocks(
-                &(0..queries.len()).collect::<Vec<_>>(),
-                256,
-                shares.len(),
-                |block, out: &mut [f64]| {
-                    for (&query, scores) in block.iter().zip(out.chunks_mut(shares.len())) {
-                        scores.iter_mut().zip(&shares).for_each(|(score, &share)| {
-                            *score = if share.is_finite() { -share } else { share }
-                        });
-                        for (node, logs) in self.nodes.iter().zip(&logs) {
-                            let fmm = [0, 1].map(|side| {
-                                lane(
-                                    sums.density(query, &node.groups[side], node.sizes[side], 0.0),
-                                    node.lane,
-                                )
-                            });
-                            let sides = node.rule.posteriors(
-                                Evidence { fmm, foim: foim(logs, queries[query]) },
-                                node.sizes,
-                                node.beta,
-                            );
-                            for (group, side) in node.groups.iter().zip(sides) {
-                                group.iter().for_each(|&class| scores[class] += side);
-                            }
-                        }
+        let queries = frame.codes().rows(rows);
+        let sums = self.cells.sums(&queries, smoothing::lanes(self.settings.lambda), job)?;
+        job.blocks(&(0..queries.len()).collect::<Vec<_>>(), 256, shares.len(), |block, out: &mut [f64]| {
+            for (&query, scores) in block.iter().zip(out.chunks_mut(shares.len())) {
+                scores
+                    .iter_mut()
+                    .zip(&shares)
+                    .for_each(|(score, &share)| *score = if share.is_finite() { -share } else { share });
+                for (node, logs) in self.nodes.iter().zip(&logs) {
+                    let fmm = [0, 1].map(|side| {
+                        lane(sums.density(query, &node.groups[side], node.sizes[side], 0.0), node.lane)
+                    });
+                    let sides = node.rule.posteriors(
+                        Evidence { fmm, foim: foim(logs, queries[query]) },
+                        node.sizes,
+                        node.beta,
+                    );
+                    for (group, side) in node.groups.iter().zip(sides) {
+                        group.iter().for_each(|&class| scores[class] += side);
                     }
-                },
-            )
+                }
+            }
         })
     }
 

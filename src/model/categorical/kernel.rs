@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::foim::Counts;
+use super::counts::{Counter, Counts};
 use super::lanes::{LOG_ZERO, Lanes, log, log_sum};
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Result};
@@ -141,7 +141,7 @@ impl Cells {
         let classes = self.members.iter().enumerate();
         let cases = classes
             .flat_map(|(class, members)| members.iter().map(move |&(cell, n)| (self.row(cell), class, n)));
-        Counts::of(self.levels.clone(), self.members.len(), cases)
+        Counter::new(&self.levels, self.members.len()).count(cases)
     }
 
     fn has_missing(&self, rows: &[&[u16]]) -> bool {

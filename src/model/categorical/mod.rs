@@ -1,5 +1,6 @@
 //! Models for categorical predictors.
 
+mod counts;
 mod coupling;
 mod fmm;
 mod foim;
@@ -8,6 +9,7 @@ mod kernel;
 mod lanes;
 mod smoothing;
 
+pub use counts::{Counter, Counts};
 pub use fmm::FMM;
-pub use foim::{Counts, FOIM};
+pub use foim::FOIM;
 pub use hierm::{HIERM, LSR1, LSR2};

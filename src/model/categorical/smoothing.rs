@@ -1,6 +1,6 @@
 //! Choosing lambda by the Brier score of training cases that were left out.
 
-use super::foim::Counts;
+use super::counts::Counts;
 use super::kernel::{Cells, Sums};
 use super::lanes::{LOG_ZERO, Lanes, exp};
 use crate::base::{Job, Kind, Opt, Result};

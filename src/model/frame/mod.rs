@@ -3,13 +3,15 @@
 mod codes;
 mod fill;
 mod matrix;
+mod patterns;
 mod schema;
 
 use std::sync::{Arc, OnceLock};
 
-pub use codes::{Codes, Patterns};
+pub use codes::Codes;
 pub use fill::Fill;
 pub use matrix::{Coding, Matrix, Term};
+pub use patterns::{Bundle, Patterns};
 use rayon::prelude::*;
 pub use schema::{Measure, Schema, is_discrete};
 
@@ -37,6 +39,11 @@ pub fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
     })
 }
 
+/// How many columns are worth a thread.
+fn columns_at_once(data: &Dataset) -> usize {
+    10_000usize.div_ceil(data.rows().max(1))
+}
+
 /// How many rows are fetched ahead of their use.
 const AHEAD: usize = 32;
 
@@ -60,9 +67,16 @@ impl Frame {
         Self { data, schema, columns, missing, codes, patterns, matrices, orders }
     }
 
+    /// Whether two frames hold the very same columns of one data set.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let columns = |frame: &'_ Self| frame.columns.iter().map(Arc::as_ptr).collect::<Vec<_>>();
+        Arc::ptr_eq(&self.data, &other.data) && columns(self) == columns(other)
+    }
+
     /// The number of missing cells.
     pub fn missing(&self) -> usize {
-        *cached(&self.missing, || self.columns.par_iter().map(|column| column.missing()).sum())
+        let columns = self.columns.par_iter().with_min_len(columns_at_once(&self.data));
+        *cached(&self.missing, || columns.map(|column| column.missing()).sum())
     }
 
     pub fn is_complete(&self, row: u32) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Frame;
+use super::{Frame, columns_at_once};
 use crate::base::numeric::safe_unit;
 use crate::base::text::{count, list};
 use crate::base::{Error, Remark, Result, bail, limits};
@@ -153,9 +153,8 @@ fn few_whole_numbers(numbers: &[f64]) -> Option<Categories> {
 impl Frame {
     /// The frame of training data, with a new schema.
     pub fn of(data: &Arc<Dataset>, columns: &[&Column], family: &Family) -> Result<Self> {
-        let at_once = if data.rows() < 10_000 { columns.len().max(1) } else { 1 };
         let one = |column: &&Column| Variable::of(column, family).map_err(|error| error.about(&column.name));
-        let found: Vec<Result<_>> = columns.par_iter().with_min_len(at_once).map(one).collect();
+        let found: Vec<Result<_>> = columns.par_iter().with_min_len(columns_at_once(data)).map(one).collect();
         let (variables, columns) = found.into_iter().collect::<Result<Vec<_>>>()?.into_iter().unzip();
         Ok(Self::new(data.clone(), Arc::new(Schema { variables }), columns))
     }

@@ -1,0 +1,172 @@
+//! How often each class has each level, and the log probabilities that follow.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Result, limits};
+use crate::model::interface::Sample;
+
+/// How often each class has each level. Each variable has one slot more, for missing values.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Counts {
+    pub levels: Arc<[usize]>,
+    pub classes: usize,
+    /// Slot by slot, a count for each class.
+    cells: Vec<u32>,
+}
+
+/// Makes the counts of any number of sets of cases.
+pub struct Counter {
+    empty: Counts,
+    starts: Vec<usize>,
+}
+
+impl Counter {
+    pub fn new(levels: &[usize], classes: usize) -> Self {
+        let cells = vec![0; levels.iter().map(|levels| (levels + 1) * classes).sum()];
+        let empty = Counts { cells, levels: levels.into(), classes };
+        Self { starts: empty.starts(), empty }
+    }
+
+    pub fn of(sample: &Sample) -> Result<Self> {
+        let (levels, classes) = (sample.frame.schema.level_counts(), sample.classes.len());
+        limits::CELLS.check(levels.iter().sum::<usize>() as f64 * classes as f64)?;
+        Ok(Self::new(&levels, classes))
+    }
+
+    /// Counts patterns, each with its class and the number of its cases.
+    #[inline]
+    pub fn count<'a>(&self, cases: impl Iterator<Item = (&'a [u16], usize, u32)>) -> Counts {
+        let mut counts = self.empty.clone();
+        cases.for_each(|(codes, class, cases)| {
+            add(&mut counts.cells[class..], &self.starts, counts.classes, codes, cases);
+        });
+        counts
+    }
+
+    /// Counts many items, a part at a time and in parallel.
+    pub fn in_parts<T: Sync>(items: &[T], count: impl Fn(&[T]) -> Counts + Sync) -> Counts {
+        if items.len() <= 1 << 16 {
+            return count(items);
+        }
+        items.par_chunks(1 << 16).map(&count).reduce(|| count(&[]), Counts::plus)
+    }
+
+    pub fn rows(&self, sample: &Sample, rows: &[u32]) -> Counts {
+        let codes = sample.frame.codes();
+        Self::in_parts(rows, |rows| {
+            self.count(codes.runs(rows).flatten().map(|&row| (codes.row(row), sample.label(row), 1)))
+        })
+    }
+}
+
+#[inline]
+fn add(of_class: &mut [u32], starts: &[usize], classes: usize, codes: &[u16], cases: u32) {
+    for (start, &code) in starts.iter().zip(codes) {
+        of_class[start + usize::from(code) * classes] += cases;
+    }
+}
+
+impl Counts {
+    /// Where each variable's slots start.
+    fn starts(&self) -> Vec<usize> {
+        let next = |start: &mut usize, levels: &usize| {
+            Some(std::mem::replace(start, *start + (levels + 1) * self.classes))
+        };
+        self.levels.iter().scan(0, next).collect()
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        self.combined(&other, u32::wrapping_add)
+    }
+
+    pub fn minus(self, other: &Self) -> Self {
+        self.combined(other, u32::wrapping_sub)
+    }
+
+    /// For each variable, the counts of its levels and then of its missing values.
+    pub fn slots(&self) -> impl Iterator<Item = &[u32]> {
+        let mut rest = &self.cells[..];
+        self.levels.iter().filter_map(move |levels| rest.split_off(..(levels + 1) * self.classes))
+    }
+
+    fn combined(mut self, other: &Self, combine: impl Fn(u32, u32) -> u32) -> Self {
+        self.cells.iter_mut().zip(&other.cells).for_each(|(cell, &other)| *cell = combine(*cell, other));
+        self
+    }
+
+    /// The counts of groups of classes, each pooling its cases.
+    pub fn pooled(&self, groups: &[Vec<usize>]) -> Self {
+        let pool = |slot: &'_ [u32]| {
+            groups.iter().map(|group| group.iter().map(|&class| slot[class]).sum()).collect::<Vec<u32>>()
+        };
+        Self {
+            levels: self.levels.clone(),
+            classes: groups.len(),
+            cells: self.cells.chunks(self.classes).flat_map(pool).collect(),
+        }
+    }
+
+    /// For each variable, the counts of its levels, without the missing.
+    pub fn variables(&self) -> impl Iterator<Item = &[u32]> {
+        self.slots().map(|slots| &slots[..slots.len() - self.classes])
+    }
+
+    pub fn sizes(&self) -> Vec<f64> {
+        let first = &self.cells[..self.levels.first().map_or(0, |levels| (levels + 1) * self.classes)];
+        (0..self.classes)
+            .map(|class| first.iter().skip(class).step_by(self.classes).map(|&n| f64::from(n)).sum())
+            .collect()
+    }
+
+    /// ln P(level | class), after taking `removed` cases out of the level in question.
+    pub fn logs(&self, alpha: f64, removed: f64) -> Logs {
+        let mut table = Vec::with_capacity(self.cells.len());
+        for counts in self.variables() {
+            let levels = (counts.len() / self.classes) as f64;
+            let present =
+                |class| counts.iter().skip(class).step_by(self.classes).map(|&n| f64::from(n)).sum::<f64>();
+            let totals: Vec<f64> =
+                (0..self.classes).map(|class| present(class) - removed + alpha * levels).collect();
+            for (&count, &total) in counts.iter().zip(totals.iter().cycle()) {
+                table.push(if total > 0.0 {
+                    ((f64::from(count) - removed + alpha).max(0.0) / total).ln()
+                } else {
+                    -levels.ln()
+                });
+            }
+            table.extend(std::iter::repeat_n(0.0, self.classes));
+        }
+        table.extend([0.0; LANES]);
+        Logs { starts: self.starts(), table }
+    }
+}
+
+/// The classes whose scores are summed together, in registers.
+const LANES: usize = 4;
+
+pub struct Logs {
+    pub starts: Vec<usize>,
+    pub table: Vec<f64>,
+}
+
+impl Logs {
+    /// Writes each class's `start` plus ln P(codes | class). Missing values add nothing.
+    #[inline]
+    pub fn write(&self, codes: &[u16], start: &[f64], scores: &mut [f64]) {
+        let classes = scores.len();
+        let slots =
+            || self.starts.iter().zip(codes).map(move |(start, &code)| start + usize::from(code) * classes);
+        for (first, scores) in (0..).step_by(LANES).zip(scores.chunks_mut(LANES)) {
+            let table = &self.table[first..];
+            let sums = slots().fold([0.0; LANES], |sums, slot| {
+                let logs = &table[slot..slot + LANES];
+                std::array::from_fn(|lane| sums[lane] + logs[lane])
+            });
+            let starts = start[first..].iter().zip(sums);
+            scores.iter_mut().zip(starts).for_each(|(score, (start, sum))| *score = start + sum);
+        }
+    }
+}
