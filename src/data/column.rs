@@ -127,12 +127,17 @@ impl Values {
     }
 
     pub(crate) fn missing(&self) -> usize {
-        match self {
-            Self::Numeric(numbers) | Self::Interval(Intervals { lower: numbers, .. }) => {
-                numbers.iter().filter(|number| number.is_nan()).count()
-            }
-            Self::Categorical(categories) => categories.codes.iter().filter(|&&code| code == MISSING).count(),
-        }
+        vectorised(
+            #[inline(always)]
+            || match self {
+                Self::Numeric(numbers) | Self::Interval(Intervals { lower: numbers, .. }) => {
+                    numbers.iter().filter(|number| number.is_nan()).count()
+                }
+                Self::Categorical(categories) => {
+                    categories.codes.iter().map(|&code| u32::from(code == MISSING)).sum::<u32>() as usize
+                }
+            },
+        )
     }
 
     pub(crate) fn cell(&self, row: usize) -> Cell {
@@ -270,22 +275,25 @@ impl Categories {
     fn from_whole_numbers(numbers: &[f64]) -> Option<Self> {
         // Adding this leaves a whole number's value in the low bits, without the cost of a cast.
         const SHIFT: f64 = (3u64 << 51) as f64;
-        let (mut low, mut high, mut fractions, mut codes) = (i32::MAX, i32::MIN, 0, vec![0; numbers.len()]);
-        vectorised(|| {
-            for (code, &number) in codes.iter_mut().zip(numbers) {
-                let (whole, is_present) = ((number + SHIFT).to_bits() as i32, !number.is_nan());
-                fractions |= u32::from(is_present & ((f64::from(whole) != number) | (whole == i32::MAX)));
-                *code = if is_present { whole } else { i32::MAX };
-                (low, high) = (low.min(*code), high.max(if is_present { whole } else { i32::MIN }));
-            }
-        });
+        let mut codes = vec![0; numbers.len()];
+        let (low, high, fractions) = vectorised(
+            #[inline(always)]
+            || {
+                let (mut low, mut high, mut fractions) = (i32::MAX, i32::MIN, 0);
+                for (code, &number) in codes.iter_mut().zip(numbers) {
+                    let (whole, is_present) = ((number + SHIFT).to_bits() as i32, !number.is_nan());
+                    fractions |= u32::from(is_present & ((f64::from(whole) != number) | (whole == i32::MAX)));
+                    *code = if is_present { whole } else { i32::MAX };
+                    (low, high) = (low.min(*code), high.max(if is_present { whole } else { i32::MIN }));
+                }
+                (low, high, fractions)
+            },
+        );
         let span = usize::try_from(i64::from(high) - i64::from(low) + 1)
             .ok()
             .filter(|&span| fractions == 0 && span <= numbers.len().max(256))?;
-        let mut codes: Vec<u32> = codes
-            .into_iter()
-            .map(|code| if code == i32::MAX { MISSING } else { code.wrapping_sub(low) as u32 })
-            .collect();
+        let offset = |code: i32| if code == i32::MAX { MISSING } else { code.wrapping_sub(low) as u32 };
+        let mut codes: Vec<u32> = codes.into_iter().map(offset).collect();
         let (mut new_codes, mut unseen, mut levels) = (vec![MISSING; span], span, Vec::new());
         for &code in codes.iter().filter(|&&code| code != MISSING) {
             unseen -= usize::from(std::mem::replace(&mut new_codes[code as usize], 0) == MISSING);

@@ -16,6 +16,7 @@ mod knn;
 mod moments;
 mod nearby;
 mod predictions;
+mod scatter;
 mod screening;
 mod spec;
 mod task;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::{Coding, Matrix};
 use super::interface::Sample;
-use crate::base::numeric::vectorised;
+use super::scatter::add_scatter;
 use crate::base::{Job, Result, limits};
 
 /// How many rows make one matrix product.
@@ -62,14 +62,8 @@ impl<'a> Summariser<'a> {
         for (class, rows) in by_class.iter().enumerate() {
             for block in rows.chunks(BLOCK) {
                 self.job.check()?;
-                // Measuring from the first case keeps a large offset from costing digits, and gives
-                // a constant exactly no variance.
-                let origin = self.matrix.row(block[0]);
-                let mut cases = self.matrix.gather(block, origin);
-                let mean = centre(&mut cases);
-                let scatter = moments.scatter_mut(class, origin.len());
-                scatter.gemm(1.0, &cases, &cases.transpose(), 1.0);
-                moments.add(class, block.len() as f64, &(mean + DVector::from_column_slice(origin)));
+                let mean = add_scatter(self.matrix, block, moments.scatter_mut(class, self.matrix.width));
+                moments.add(class, block.len() as f64, &mean);
             }
         }
         Ok(moments)
@@ -106,23 +100,6 @@ impl<'a> Summariser<'a> {
         };
         folds.par_chunks(size).enumerate().map(one).collect::<Vec<_>>().into_iter().collect()
     }
-}
-
-/// Subtracts the mean column from every column, and returns it.
-fn centre(cases: &mut DMatrix<f64>) -> DVector<f64> {
-    let (mut mean, width, count) = (vec![0.0; cases.nrows()], cases.nrows().max(1), cases.ncols() as f64);
-    vectorised(|| {
-        cases
-            .as_slice()
-            .chunks_exact(width)
-            .for_each(|case| mean.iter_mut().zip(case).for_each(|(sum, x)| *sum += x));
-        mean.iter_mut().for_each(|sum| *sum /= count);
-        cases
-            .as_mut_slice()
-            .chunks_exact_mut(width)
-            .for_each(|case| case.iter_mut().zip(&mean).for_each(|(x, mean)| *x -= mean));
-    });
-    mean.into()
 }
 
 impl Moments {

@@ -99,9 +99,10 @@ fn last_row_end(text: &[u8], separator: u8) -> (usize, Option<usize>) {
     (end, open)
 }
 
-/// Reads delimited text; `from_workbook` says that dda wrote it from a workbook's cells.
+/// Reads delimited text of about so many `bytes`; `from_workbook` says that dda wrote it from a workbook's cells.
 pub fn read(
     source: impl Read + Send,
+    bytes: usize,
     from_workbook: bool,
     reading: &Reading,
     said: &mut Vec<Remark>,
@@ -127,7 +128,8 @@ pub fn read(
     let data = dialect.start;
     blocks.rest = Block { line: 1 + lines(&start[..data]), text: start[data..].to_vec() };
     blocks.separator = dialect.separator;
-    let parser = Parser { is_text: reading.text_columns(&dialect.headings), dialect, reading, from_workbook };
+    let parser =
+        Parser { is_text: reading.text_columns(&dialect.headings), dialect, reading, from_workbook, bytes };
     let mut batch = blocks.batch()?;
     let mut parsed: Vec<Sheet> = Vec::new();
     while !(batch.is_empty() && parsed.is_empty()) {
@@ -151,6 +153,7 @@ struct Parser<'a> {
     is_text: Vec<bool>,
     reading: &'a Reading<'a>,
     from_workbook: bool,
+    bytes: usize,
 }
 
 impl Parser<'_> {
@@ -192,8 +195,9 @@ impl Parser<'_> {
                 return Err(self.uneven(&record, line - lines(record.as_slice())));
             }
             places.note(rows, line);
+            let mut cells = record.iter();
             for (at, column) in columns.iter_mut().enumerate() {
-                let whole = record.get(at).unwrap_or_default();
+                let whole = cells.next().unwrap_or_default();
                 let cell = if exact { whole } else { whole.trim_ascii() };
                 let missing = self.reading.is_missing(cell);
                 if let Raw::Numbers(numbers) = column {
@@ -222,6 +226,7 @@ impl Parser<'_> {
             places,
             mark: *mark,
             doubts_points,
+            likely: (1.05 * rows as f64 * self.bytes as f64 / block.text.len().max(1) as f64) as usize,
             ..Sheet::default()
         }))
     }

@@ -74,6 +74,7 @@ impl Reading<'_> {
         self.layout.is_some() || self.verbatim
     }
 
+    #[inline]
     fn is_missing(&self, cell: &[u8]) -> bool {
         match &self.options.na {
             Some(words) => cell.is_empty() || words.iter().any(|word| word.as_bytes() == cell),
@@ -125,7 +126,8 @@ impl Reading<'_> {
                 let encoding = encoding.as_ref().map(find).transpose();
                 let encoding = encoding
                     .map_err(|error| error.help("try \"windows-1252\", \"latin2\" or \"utf-16le\""))?;
-                delimited::read(file::decoded(file::open(path)?, encoding), false, self, said, sink)
+                let bytes = path.metadata()?.len() as usize;
+                delimited::read(file::decoded(file::open(path)?, encoding), bytes, false, self, said, sink)
             }
         }
     }
@@ -197,7 +199,8 @@ pub(super) fn stream(
 pub(super) fn from_csv(name: &str, csv: &str, options: &LoadOptions) -> Result<Dataset> {
     let (job, mut said) = (Job::default(), Vec::new());
     let reading = Reading { options, layout: None, verbatim: false, job: &job };
-    let sheet = reading.whole(|sink| delimited::read(csv.as_bytes(), false, &reading, &mut said, sink))?;
+    let sheet =
+        reading.whole(|sink| delimited::read(csv.as_bytes(), csv.len(), false, &reading, &mut said, sink))?;
     typing::dataset(name, sheet, &reading, true, &mut said)
 }
 

@@ -6,9 +6,18 @@ use crate::base::text;
 /// A leading zero, as in 007, may mean a label, so it is left for later.
 #[inline]
 pub fn plain(cell: &[u8], mark: Option<u8>) -> Option<f64> {
-    let parse = |bytes: &[u8]| fast_float2::parse::<f64, _>(bytes).ok().filter(|number| number.is_finite());
+    let byte = |at: usize| cell.get(at).copied().unwrap_or_default();
+    // A column's signs and leading digits are random, so a branch on them would often be guessed wrongly.
+    let (minus, padded) = (byte(0) == b'-', u16::from_be_bytes([byte(0), byte(1)]).wrapping_sub(0x3030) < 10);
+    let signed_twice = matches!(byte(1), b'-' | b'+') && minus;
+    let parse = |bytes: &[u8]| {
+        let size = fast_float2::parse::<f64, _>(&bytes[usize::from(minus)..])
+            .ok()
+            .filter(|size| size.is_finite())?;
+        Some(f64::from_bits(size.to_bits() | u64::from(minus) << 63))
+    };
     match mark {
-        _ if matches!(cell, [b'0', b'0'..=b'9', ..]) || text::is_long_key(cell) => None,
+        _ if padded || signed_twice || text::is_long_key(cell) => None,
         Some(b'.') => parse(cell),
         _ if cell.contains(&b'.') => None,
         Some(_) => {
@@ -122,6 +131,9 @@ mod tests {
         assert_eq!(both("$1,234.50"), (Some(1234.5), None));
         assert_eq!(both("12.5%"), (Some(0.125), None));
         assert_eq!(both("01.02.2024"), (None, None));
+        let cells = ["-1.5", "0.5", "-0", "1e-3", "--1", "-+1", "-", "007", "-inf"];
+        let read: Vec<f64> = cells.iter().filter_map(|cell| plain(cell.as_bytes(), Some(b'.'))).collect();
+        assert_eq!(read, [-1.5, 0.5, 0.0, 0.001]);
         assert_eq!(interval("[1,5; 2]"), Some([1.5, 2.0]));
     }
 }

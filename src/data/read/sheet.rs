@@ -114,8 +114,10 @@ pub struct Sheet {
     pub doubts_points: bool,
     /// Whether the format has types of its own, so that text is never a number.
     pub typed: bool,
-    /// About how many rows the whole file has, if known.
+    /// How many rows the whole file has, if that is known.
     pub expected: usize,
+    /// A guess at it from the file's size, so that columns need not grow by copying.
+    pub likely: usize,
 }
 
 impl Sheet {
@@ -124,7 +126,8 @@ impl Sheet {
         limits::ROWS.check(rows)?;
         limits::CELLS.check(rows * other.columns.len() as f64)?;
         if self.columns.is_empty() {
-            other.columns.iter_mut().for_each(|column| column.reserve(rows as usize - other.rows));
+            let room = other.likely.min(limits::CELLS.most / other.columns.len().max(1)).max(rows as usize);
+            other.columns.iter_mut().for_each(|column| column.reserve(room - other.rows));
             *self = other;
             return Ok(());
         }

@@ -59,7 +59,7 @@ pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut S
         }
         drop(range);
         let csv = csv.into_inner().map_err(|error| Error::new(error.to_string()))?;
-        return delimited::read(&csv[..], true, reading, said, sink);
+        return delimited::read(&csv[..], csv.len(), true, reading, said, sink);
     }
     bail!("the workbook has no visible sheet"; "name one with sheet=")
 }

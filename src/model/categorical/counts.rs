@@ -40,9 +40,12 @@ impl Counter {
     #[inline]
     pub fn count<'a>(&self, cases: impl Iterator<Item = (&'a [u16], usize, u32)>) -> Counts {
         let mut counts = self.empty.clone();
-        cases.for_each(|(codes, class, cases)| {
-            add(&mut counts.cells[class..], &self.starts, counts.classes, codes, cases);
-        });
+        let (cells, starts, classes) = (&mut counts.cells[..], &self.starts[..], counts.classes);
+        for (codes, class, cases) in cases {
+            for (start, &code) in starts.iter().zip(codes) {
+                cells[start + class + usize::from(code) * classes] += cases;
+            }
+        }
         counts
     }
 
@@ -59,13 +62,6 @@ impl Counter {
         Self::in_parts(rows, |rows| {
             self.count(codes.runs(rows).flatten().map(|&row| (codes.row(row), sample.label(row), 1)))
         })
-    }
-}
-
-#[inline]
-fn add(of_class: &mut [u32], starts: &[usize], classes: usize, codes: &[u16], cases: u32) {
-    for (start, &code) in starts.iter().zip(codes) {
-        of_class[start + usize::from(code) * classes] += cases;
     }
 }
 

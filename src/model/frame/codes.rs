@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{AHEAD, Frame, cached, fetch};
+use super::{Frame, cached, fetched};
 
 /// Level codes, row by row. A missing value has the code after its variable's last level.
 pub struct Codes {
@@ -18,7 +18,7 @@ impl Codes {
 
     /// `rows` in short runs, each fetched from memory as it is handed out.
     pub fn runs<'a>(&'a self, rows: &'a [u32]) -> impl Iterator<Item = &'a [u32]> {
-        rows.chunks(AHEAD).map(|rows| fetch(&self.cells, self.width, rows))
+        fetched(rows, self.cells.len(), |row| self.row(row))
     }
 
     pub fn rows(&self, rows: &[u32]) -> Vec<&[u16]> {

@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{AHEAD, Frame, Measure, Schema, cached, fetch};
+use super::{Frame, Measure, Schema, cached, fetched};
 
 /// How variables become terms.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,20 +83,29 @@ impl Schema {
     }
 }
 
+/// The rows in a block. Each block is made by itself, while it is in the cache.
+const BLOCK: usize = 128;
+
 pub struct Matrix {
-    cells: Vec<f64>,
+    blocks: Vec<Box<[f64]>>,
     pub width: usize,
 }
 
 impl Matrix {
+    #[inline]
     pub fn row(&self, row: u32) -> &[f64] {
-        &self.cells[row as usize * self.width..][..self.width]
+        &self.blocks[row as usize / BLOCK][row as usize % BLOCK * self.width..][..self.width]
+    }
+
+    /// `rows` in short runs, each fetched from memory as it is handed out.
+    pub fn runs<'a>(&'a self, rows: &'a [u32]) -> impl Iterator<Item = &'a [u32]> {
+        fetched(rows, self.blocks.len() * BLOCK * self.width, |row| self.row(row))
     }
 
     /// The rows minus `origin`, each as a column.
     pub fn gather(&self, rows: &[u32], origin: &[f64]) -> DMatrix<f64> {
         let mut cells = Vec::with_capacity(rows.len() * origin.len());
-        for &row in rows.chunks(AHEAD).flat_map(|rows| fetch(&self.cells, self.width, rows)) {
+        for &row in self.runs(rows).flatten() {
             cells.extend(self.row(row).iter().zip(origin).map(|(x, origin)| x - origin));
         }
         DMatrix::from_vec(origin.len(), rows.len(), cells)
@@ -105,17 +114,20 @@ impl Matrix {
 
 impl Frame {
     pub fn matrix(&self, coding: Coding) -> &Matrix {
-        const BLOCK: usize = 256;
         cached(&self.matrices[coding as usize], || {
             let terms = self.schema.terms(coding);
-            let width = terms.len();
-            let mut cells = vec![0.0; self.data.rows() * width];
-            cells.par_chunks_mut(BLOCK * width.max(1)).enumerate().for_each(|(block, cells)| {
+            let (width, rows) = (terms.len(), self.data.rows());
+            let block = |start: usize| {
+                let mut cells = vec![0.0; BLOCK.min(rows - start) * width];
                 for (at, term) in terms.iter().enumerate() {
-                    self.write(term, block * BLOCK, cells.chunks_exact_mut(width).map(|row| &mut row[at]));
+                    self.write(term, start, cells.chunks_exact_mut(width).map(|row| &mut row[at]));
                 }
-            });
-            Matrix { cells, width }
+                cells.into()
+            };
+            Matrix {
+                blocks: (0..rows).into_par_iter().step_by(BLOCK).with_min_len(4).map(block).collect(),
+                width,
+            }
         })
     }
 

@@ -47,18 +47,29 @@ fn columns_at_once(data: &Dataset) -> usize {
 /// How many rows are fetched ahead of their use.
 const AHEAD: usize = 32;
 
-/// Touches every cache line of some rows of a large array, and gives the rows back. The processor then
-/// waits for them all at once; met one by one, scattered rows cost more than the work on them.
-fn fetch<'a, T: Copy>(cells: &[T], width: usize, rows: &'a [u32]) -> &'a [u32] {
-    if size_of_val(cells) > 1 << 20 {
-        for row in rows.iter().map(|&row| &cells[row as usize * width..][..width]) {
-            row.iter()
-                .step_by(64 / size_of::<T>())
-                .chain(row.last())
-                .for_each(|&cell| _ = std::hint::black_box(cell));
+/// `rows` in short runs. If there are many `cells`, every cache line of a run is touched before it is handed
+/// out. The processor then waits for them all at once; met one by one, scattered rows cost more than the
+/// work on them.
+fn fetched<'a, T: Copy + 'a>(
+    rows: &'a [u32],
+    cells: usize,
+    cells_of: impl Fn(u32) -> &'a [T],
+) -> impl Iterator<Item = &'a [u32]> {
+    let are_scattered = cells * size_of::<T>() > 1 << 20
+        && rows
+            .first()
+            .zip(rows.last())
+            .is_some_and(|(first, last)| last.abs_diff(*first) as usize > rows.len());
+    rows.chunks(AHEAD).inspect(move |run| {
+        for cells in run.iter().take(if are_scattered { AHEAD } else { 0 }).map(|&row| cells_of(row)) {
+            let mut at = 0;
+            while at < cells.len() {
+                std::hint::black_box(cells[at]);
+                at += 64 / size_of::<T>();
+            }
+            std::hint::black_box(cells.last().copied());
         }
-    }
-    rows
+    })
 }
 
 impl Frame {

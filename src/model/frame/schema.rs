@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Frame, columns_at_once};
-use crate::base::numeric::safe_unit;
+use crate::base::numeric::{safe_unit, vectorised};
 use crate::base::text::{count, list};
 use crate::base::{Error, Remark, Result, bail, limits};
 use crate::data::{Categories, Column, Dataset, MISSING, Values};
@@ -48,8 +48,9 @@ impl Variable {
         if let Measure::Categorical { levels } = &self.measure { Some(levels) } else { None }
     }
 
-    /// The variable that a column is to a model, and its values in that form.
-    fn of(column: &Column, family: &Family) -> Result<(Self, Arc<Values>)> {
+    /// The variable that a column is to a model, its values in that form, and how many are missing. They are
+    /// counted here, while they are in the cache.
+    fn of(column: &Column, family: &Family) -> Result<(Self, Arc<Values>, usize)> {
         let (name, model) = (&column.name, family.name);
         let mut values = column.values.clone();
         if family.takes == Takes::Categories && values.categories().is_none() {
@@ -85,7 +86,8 @@ impl Variable {
                 }
             }
         };
-        Ok((Self { name: name.clone(), measure }, values))
+        let missing = values.missing();
+        Ok((Self { name: name.clone(), measure }, values, missing))
     }
 
     /// Another data set's column as this variable.
@@ -128,11 +130,9 @@ impl Variable {
 }
 
 fn largest(numbers: &[f64]) -> f64 {
-    numbers
-        .iter()
-        .map(|number| if number.is_nan() { 0 } else { number.abs().to_bits() })
-        .max()
-        .map_or(0.0, f64::from_bits)
+    // The bits of a size sort as it does, and as whole numbers they are compared several at a time.
+    let bits = |number: &f64| if number.is_nan() { 0 } else { number.abs().to_bits() as i64 };
+    f64::from_bits(vectorised(|| numbers.iter().map(bits).fold(0, i64::max)) as u64)
 }
 
 /// Whether the categorical models take a column as it is.
@@ -155,8 +155,9 @@ impl Frame {
     pub fn of(data: &Arc<Dataset>, columns: &[&Column], family: &Family) -> Result<Self> {
         let one = |column: &&Column| Variable::of(column, family).map_err(|error| error.about(&column.name));
         let found: Vec<Result<_>> = columns.par_iter().with_min_len(columns_at_once(data)).map(one).collect();
-        let (variables, columns) = found.into_iter().collect::<Result<Vec<_>>>()?.into_iter().unzip();
-        Ok(Self::new(data.clone(), Arc::new(Schema { variables }), columns))
+        let (variables, columns, missing): (_, _, Vec<usize>) = found.into_iter().collect::<Result<_>>()?;
+        let frame = Self::new(data.clone(), Arc::new(Schema { variables }), columns);
+        Ok(Self { missing: missing.into_iter().sum::<usize>().into(), ..frame })
     }
 
     /// The frame of other data, matched to a schema by name.

@@ -1,36 +1,57 @@
 //! The top eigenpair of a positive semidefinite matrix. A proof needs tens of thousands of tiny ones,
 //! for which repeated squaring is several times faster than a full decomposition.
 
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
+use smallvec::SmallVec;
 
-use crate::base::numeric::{argmax, eigen, vectorised};
+use crate::base::numeric::{argmax, eigen};
 
-/// The largest eigenvalue of F F' and its vector, unless the value is at most `floor`.
-pub fn dominant(factor: &DMatrix<f64>, floor: f64) -> Option<(f64, DVector<f64>)> {
-    if factor.nrows() > factor.ncols() {
-        return dominant(&factor.transpose(), floor).map(|(value, vector)| (value, factor * vector));
+/// The largest eigenvalue of F F' and its vector, unless the value is at most `floor`. F is given by rows.
+#[inline(always)]
+pub fn dominant(rows: &[&[f64]], floor: f64) -> Option<(f64, Vec<f64>)> {
+    let (height, width) = (rows.len(), rows[0].len());
+    if height <= width {
+        return of_smaller_side(height, width, |row, column| rows[row][column], floor);
     }
-    let vector = vectorised(
-        #[inline(always)]
-        || match factor.nrows() {
-            0..=4 => by_squaring::<4>(factor),
-            5..=8 => by_squaring::<8>(factor),
-            9..=12 => by_squaring::<12>(factor),
-            _ => None,
-        },
-    );
-    let found = match vector {
-        Some(vector) => (factor.tr_mul(&vector).norm_squared() / vector.norm_squared(), vector),
-        None => {
-            let gram = factor * factor.transpose();
-            if (DMatrix::identity(gram.nrows(), gram.nrows()) * floor - &gram).cholesky().is_some() {
-                return None;
-            }
-            let (values, vectors) = eigen(gram);
-            (values[0], vectors.column(0).into_owned())
-        }
+    let (value, vector) = of_smaller_side(width, height, |column, row| rows[row][column], floor)?;
+    Some((value, rows.iter().map(|row| row.iter().zip(&vector).map(|(a, b)| a * b).sum()).collect()))
+}
+
+#[inline(always)]
+fn of_smaller_side(
+    size: usize,
+    count: usize,
+    entry: impl Fn(usize, usize) -> f64,
+    floor: f64,
+) -> Option<(f64, Vec<f64>)> {
+    let squared = match size {
+        0..=4 => by_squaring::<4>(size, count, &entry, floor),
+        5..=8 => by_squaring::<8>(size, count, &entry, floor),
+        9..=12 => by_squaring::<12>(size, count, &entry, floor),
+        _ => Squared::Undecided,
     };
-    Some(found).filter(|found| found.0 > floor)
+    match squared {
+        Squared::BelowFloor => None,
+        Squared::Found(value, vector) => Some((value, vector)),
+        Squared::Undecided => by_decomposition(&DMatrix::from_fn(size, count, entry), floor),
+    }
+    .filter(|found| found.0 > floor)
+}
+
+fn by_decomposition(factor: &DMatrix<f64>, floor: f64) -> Option<(f64, Vec<f64>)> {
+    let gram = factor * factor.transpose();
+    if (DMatrix::identity(gram.nrows(), gram.nrows()) * floor - &gram).cholesky().is_some() {
+        return None;
+    }
+    let (values, vectors) = eigen(gram);
+    Some((values[0], vectors.column(0).as_slice().into()))
+}
+
+enum Squared {
+    BelowFloor,
+    Found(f64, Vec<f64>),
+    /// The top eigenvalue is 0, or too near the next.
+    Undecided,
 }
 
 /// `scale` times the sum of the columns' outer products, in the first `size` rows.
@@ -51,22 +72,34 @@ fn outer_sum<const N: usize>(columns: &[[f64; N]], size: usize, scale: f64) -> [
     sum
 }
 
-/// `None` if the top eigenvalue is 0, or too near the next.
 #[inline(always)]
-fn by_squaring<const N: usize>(factor: &DMatrix<f64>) -> Option<DVector<f64>> {
-    let size = factor.nrows();
-    let padded = |column: &[f64]| std::array::from_fn(|at| column.get(at).copied().unwrap_or(0.0));
-    let columns: Vec<[f64; N]> = factor.as_slice().chunks_exact(size).map(padded).collect();
+fn by_squaring<const N: usize>(
+    size: usize,
+    count: usize,
+    entry: &impl Fn(usize, usize) -> f64,
+    floor: f64,
+) -> Squared {
+    let mut columns = SmallVec::<[[f64; N]; 16]>::from_elem([0.0; N], count);
+    for (column, values) in columns.iter_mut().enumerate() {
+        (0..size).for_each(|row| values[row] = entry(row, column));
+    }
     let trace = |matrix: &[[f64; N]; N]| (0..N).map(|at| matrix[at][at]).sum::<f64>();
+    let dot = |a: &[f64; N], b: &[f64; N]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let mut power = outer_sum(&columns, size, 1.0);
+    // The floor is squared and scaled as the eigenvalues are, and none of those exceeds the trace.
+    let (mut total, mut floor) = (trace(&power), floor.max(0.0));
     for _ in 0..16 {
-        power = outer_sum(&power[..size], size, trace(&power).powi(-2));
+        if total < floor {
+            return Squared::BelowFloor;
+        }
+        (power, floor) = (outer_sum(&power[..size], size, total.powi(-2)), (floor / total).powi(2));
+        total = trace(&power);
         // The other eigenvalues had less than 1e-8 of the trace, so they now have less than 1e-16.
-        if trace(&power) > 1.0 - 1e-8 {
-            return Some(DVector::from_column_slice(
-                &power[argmax((0..size).map(|at| power[at][at]))][..size],
-            ));
+        if total > 1.0 - 1e-8 {
+            let vector = &power[argmax((0..size).map(|at| power[at][at]))];
+            let image: f64 = columns.iter().map(|column| dot(column, vector).powi(2)).sum();
+            return Squared::Found(image / dot(vector, vector), vector[..size].into());
         }
     }
-    None
+    Squared::Undecided
 }

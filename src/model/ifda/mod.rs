@@ -1,6 +1,7 @@
 //! Interval Fisher discriminant analysis, under the Mallows distance and Moore's arithmetic.
 
 mod dominant;
+mod face;
 mod fitted;
 mod problem;
 mod search;
@@ -139,7 +140,7 @@ impl Settings {
             scaled(&mallows)
         };
         let certified = signed.len() <= MOST_CERTIFIED && !quick;
-        let mut problem = Problem { between, within, signed, constraints: Vec::new() };
+        let mut problem = Problem::new(between, within, signed);
         let count = (moments.present().count() - 1).clamp(1, kept.len()).min(dims.unwrap_or(usize::MAX));
         let mut directions = Vec::new();
         while directions.len() < count {

@@ -5,7 +5,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::dominant::dominant;
+use super::face::Tableau;
 
 /// -1, 0 or 1 for each variable. A variable whose ranges do not vary always has 1.
 pub type Signs = Vec<i8>;
@@ -20,6 +20,7 @@ pub struct Problem {
     pub signed: Vec<usize>,
     /// a must be orthogonal to these.
     pub constraints: Vec<DVector<f64>>,
+    pub tableau: Tableau,
 }
 
 /// A feasible vector and its J.
@@ -36,13 +37,11 @@ impl Point {
     }
 }
 
-/// The top eigenpair of a face.
-pub struct Top {
-    pub bound: f64,
-    pub vector: DVector<f64>,
-}
-
 impl Problem {
+    pub fn new(between: [DMatrix<f64>; 2], within: [DMatrix<f64>; 2], signed: Vec<usize>) -> Self {
+        Self { tableau: Tableau::new(&between, &within), between, within, signed, constraints: Vec::new() }
+    }
+
     pub fn size(&self) -> usize {
         self.within[0].nrows()
     }
@@ -72,82 +71,5 @@ impl Problem {
     pub fn lies_on(&self, a: &DVector<f64>, signs: &Signs) -> bool {
         let along = || self.signed.iter().map(|&at| a[at] * f64::from(signs[at]));
         along().all(|value| value >= 0.0) || along().all(|value| value <= 0.0)
-    }
-
-    /// Solves the constraints on `support` by elimination. Each step is a position whose value is a
-    /// combination of those still free; a constraint that the others imply gives no step.
-    fn eliminations(&self, support: &[usize]) -> Vec<(usize, DVector<f64>)> {
-        let mut steps: Vec<(usize, DVector<f64>)> = Vec::new();
-        for constraint in &self.constraints {
-            let mut row = constraint.select_rows(support);
-            let mut sizes = row.abs();
-            for (pivot, combination) in &steps {
-                let factor = std::mem::take(&mut row[*pivot]);
-                row.axpy(factor, combination, 1.0);
-                sizes.zip_apply(combination, |size, weight| *size += (factor * weight).abs());
-            }
-            // What is left of an entry after cancellation is rounding error.
-            row.zip_apply(&sizes, |entry, size| {
-                *entry = if entry.abs() > 1e-10 * size { *entry } else { 0.0 }
-            });
-            let pivot = row.iamax();
-            let leading = std::mem::take(&mut row[pivot]);
-            if leading != 0.0 {
-                steps.push((pivot, row / -leading));
-            }
-        }
-        steps
-    }
-
-    /// The top eigenpair of a face, unless the face is empty or its bound is at most `floor`.
-    pub fn top(&self, signs: &Signs, floor: f64) -> Option<Top> {
-        let support: Vec<usize> = (0..signs.len()).filter(|&at| signs[at] != 0).collect();
-        if support.is_empty() {
-            return None;
-        }
-        let (size, sign) = (support.len(), |at: usize| f64::from(signs[support[at]]));
-        let entry = |side: usize, i: usize, j: usize| self.within[side][(support[i], support[j])];
-        let mut within =
-            DMatrix::from_fn(size, size, |i, j| entry(0, i, j) + sign(i) * sign(j) * entry(1, i, j));
-        let classes = self.between[0].ncols();
-        let mut factor =
-            DMatrix::from_fn(size, classes + self.between[1].ncols(), |i, k| match k.checked_sub(classes) {
-                None => self.between[0][(support[i], k)],
-                Some(k) => sign(i) * self.between[1][(support[i], k)],
-            });
-        let steps = self.eliminations(&support);
-        for (pivot, combination) in &steps {
-            let mixed = within.column(*pivot) + combination * (within[(*pivot, *pivot)] / 2.0);
-            within.ger(1.0, combination, &mixed, 1.0);
-            within.ger(1.0, &mixed, combination, 1.0);
-            factor.ger(1.0, combination, &factor.row(*pivot).transpose(), 1.0);
-        }
-        let free: Vec<usize> = (0..size).filter(|at| steps.iter().all(|step| step.0 != *at)).collect();
-        if free.is_empty() {
-            return None;
-        } else if free.len() < size {
-            within = DMatrix::from_fn(free.len(), free.len(), |i, j| within[(free[i], free[j])]);
-            factor = factor.select_rows(&free);
-        }
-        // The variables have unit variance, so this is far below any accuracy that matters; it keeps
-        // the rare singular face solvable.
-        (0..free.len()).for_each(|at| within[(at, at)] += 1e-12);
-        let lower = within.cholesky()?.unpack_dirty();
-        lower.solve_lower_triangular_mut(&mut factor);
-        let (bound, mut solved) = dominant(&factor, floor)?;
-        if solved.amax() == 0.0 {
-            solved[0] = 1.0;
-        }
-        lower.tr_solve_lower_triangular_mut(&mut solved);
-        let mut on_support = DVector::zeros(size);
-        free.iter().zip(&solved).for_each(|(&at, &value)| on_support[at] = value);
-        steps.iter().rev().for_each(|(pivot, combination)| on_support[*pivot] = combination.dot(&on_support));
-        let (mut vector, largest) = (DVector::zeros(signs.len()), on_support.amax());
-        let scaled = on_support.iter().map(|value| value / largest);
-        support
-            .iter()
-            .zip(scaled)
-            .for_each(|(&at, value)| vector[at] = if value.abs() > 1e-14 { value } else { 0.0 });
-        Some(Top { bound, vector })
     }
 }

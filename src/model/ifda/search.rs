@@ -110,15 +110,15 @@ impl Problem {
                         signs[at] = (support >> bit & 1) as i8 - 2 * (negative >> bit & 1) as i8;
                     }
                     let top = self.top(&signs, floor)?;
-                    let unsettled =
-                        (!self.lies_on(&top.vector, &signs)).then_some((top.bound, (support, negative)));
-                    Some((self.point(top.vector), unsettled))
+                    Some((self.lies_on(&top.vector, &signs), top, (support, negative)))
                 };
-                for (point, unsettled) in
-                    batch.par_iter().with_min_len(16).filter_map(examine).collect::<Vec<_>>()
-                {
-                    best = best.or_better(point);
-                    open.extend(unsettled);
+                let found: Vec<_> = batch.par_iter().with_min_len(16).filter_map(examine).collect();
+                for (place, (is_settled, top, face)) in found.into_iter().enumerate() {
+                    open.extend((!is_settled).then_some((top.bound, face)));
+                    // A vector that leaves its face is feasible too, and trying some tightens the floor early.
+                    if is_settled || place % 16 == 0 {
+                        best = best.or_better(self.point(top.vector));
+                    }
                 }
             }
             let mut open_neighbours: HashMap<(u32, u32), usize> = HashMap::default();
@@ -154,12 +154,7 @@ mod tests {
         let within = [0.7, 0.3]
             .map(|share| (share, normal(size + 5)))
             .map(|(share, x)| &x * x.transpose() * (share / size as f64));
-        Problem {
-            between: [normal(classes), normal(classes) * 0.7],
-            within,
-            signed: (0..size).collect(),
-            constraints: Vec::new(),
-        }
+        Problem::new([normal(classes), normal(classes) * 0.7], within, (0..size).collect())
     }
 
     /// Visits each direction of some random problems, with its proved maximum.
