@@ -9,6 +9,7 @@ use crate::base::{Random, Result, ensure};
 /// The cases to deal, with what must stay balanced and what must stay together.
 #[derive(Clone, Copy)]
 pub struct Deck<'a> {
+    /// Ascending.
     pub rows: &'a [u32],
     /// The class of every row of the data, to stratify by.
     pub strata: Option<&'a [u32]>,
@@ -18,28 +19,21 @@ pub struct Deck<'a> {
 
 /// The rows that share a key, in order of first appearance, so that the keys' names cannot matter.
 pub fn by_key(rows: &[u32], keys: &[u32]) -> Vec<Vec<u32>> {
-    // A missing key wraps round to slot 0.
-    let slot = |row: u32| keys[row as usize].wrapping_add(1) as usize;
-    let (mut sizes, mut order) = (Vec::new(), Vec::new());
-    for &row in rows {
-        let slot = slot(row);
-        if sizes.get(slot).is_none_or(|&size| size == 0) {
-            sizes.resize(sizes.len().max(slot + 1), 0);
-            order.push(slot);
+    let mut sets: Vec<Vec<u32>> = Vec::new();
+    let mut set_of: Vec<u32> = Vec::new();
+    for run in rows.chunk_by(|&a, &b| keys[a as usize] == keys[b as usize]) {
+        // A missing key wraps round to slot 0.
+        let slot = keys[run[0] as usize].wrapping_add(1) as usize;
+        if slot >= set_of.len() {
+            set_of.resize(slot + 1, MISSING);
         }
-        sizes[slot] += 1;
+        if set_of[slot] == MISSING {
+            set_of[slot] = sets.len() as u32;
+            sets.push(Vec::new());
+        }
+        sets[set_of[slot] as usize].extend(run);
     }
-    let mut sets = distribute(rows, &sizes, slot);
-    order.into_iter().map(|slot| std::mem::take(&mut sets[slot])).collect()
-}
-
-/// Each row in its part, given how many each part gets.
-fn distribute(rows: &[u32], sizes: &[usize], part_of: impl Fn(u32) -> usize) -> Vec<Vec<u32>> {
-    let mut parts: Vec<Vec<u32>> = sizes.iter().map(|&size| Vec::with_capacity(size)).collect();
-    for &row in rows {
-        parts[part_of(row)].push(row);
-    }
-    parts
+    sets
 }
 
 impl Deck<'_> {
@@ -78,7 +72,7 @@ impl Deck<'_> {
     }
 
     fn span(&self) -> usize {
-        self.rows.iter().copied().max().map_or(0, |last| last as usize + 1)
+        self.rows.last().map_or(0, |&last| last as usize + 1)
     }
 
     /// Lines the cases up class by class, shuffled within each, and deals them to the parts `in_turn`.
@@ -88,15 +82,17 @@ impl Deck<'_> {
         mut in_turn: impl Iterator<Item = usize>,
         random: &mut Random,
     ) -> Vec<Vec<u32>> {
-        let (mut part_of, mut sizes) = (vec![0; self.span()], vec![0; parts]);
+        let mut part_of = vec![0; self.span()];
         for mut stratum in self.strata() {
             stratum.shuffle(random);
-            for (row, part) in stratum.into_iter().zip(&mut in_turn) {
-                part_of[row as usize] = part as u32;
-                sizes[part] += 1;
-            }
+            stratum.into_iter().zip(&mut in_turn).for_each(|(row, part)| part_of[row as usize] = part as u32);
         }
-        distribute(self.rows, &sizes, |row| part_of[row as usize] as usize)
+        let mut dealt: Vec<Vec<u32>> =
+            (0..parts).map(|_| Vec::with_capacity(self.rows.len() / parts + 1)).collect();
+        for &row in self.rows {
+            dealt[part_of[row as usize] as usize].push(row);
+        }
+        dealt
     }
 
     /// Gives each group, largest first, to the part that has least of its classes for its share.
@@ -154,7 +150,12 @@ pub fn rows_where(rows: impl ExactSizeIterator<Item = u32>, wanted: impl Fn(u32)
 
 /// The rows that have a label.
 pub fn labelled(labels: &[u32]) -> Vec<u32> {
-    rows_where(0..labels.len() as u32, |row| labels[row as usize] != MISSING)
+    let rows = 0..labels.len() as u32;
+    if labels.contains(&MISSING) {
+        rows_where(rows, |row| labels[row as usize] != MISSING)
+    } else {
+        rows.collect()
+    }
 }
 
 #[cfg(test)]

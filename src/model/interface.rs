@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::frame::{Bundle, Coding, Frame, Schema};
+use super::frame::{Coding, Frame, Schema};
 use crate::base::{Job, Opt, Options, Remark, Result, Table, bail};
 use crate::data::folds::{Deck, complement};
 use crate::data::{Categories, Dataset};
@@ -93,19 +93,6 @@ impl Sample<'_> {
         sizes.into_iter().map(|size| size as f64).collect()
     }
 
-    /// The cases, with those that are equal bundled if there are many.
-    pub fn bundles(&self) -> Vec<Bundle> {
-        let classes = self.classes.len();
-        match self.frame.few_patterns(self.rows.len() / classes.div_ceil(8)) {
-            Some(patterns) => patterns.bundles(self.rows, self.labels, classes),
-            None => {
-                let alone =
-                    |&row: &u32| Bundle { row, class: self.labels[row as usize], cases: 1, leads: true };
-                self.rows.iter().map(alone).collect()
-            }
-        }
-    }
-
     /// Folds for a choice made within the training cases; `None` if they are too few to divide.
     pub fn inner_folds(&self, count: usize, job: &Job) -> Option<Vec<Vec<u32>>> {
         let groups = self.frame.data.groups().map(|groups| &groups.codes[..]);
@@ -121,7 +108,7 @@ impl Sample<'_> {
         folds: &[Vec<u32>],
         work: impl Fn(usize, &Sample) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let at_once = if self.rows.len() * self.frame.columns.len() > 500_000 { folds.len() } else { 1 };
+        let at_once = if self.rows.len() * self.frame.columns.len() > 700_000 { folds.len() } else { 1 };
         let one = |fold: usize| work(fold, &Sample { rows: &complement(self.rows, &folds[fold]), ..*self });
         let results: Vec<Result<T>> =
             (0..folds.len()).into_par_iter().with_min_len(at_once).map(one).collect();

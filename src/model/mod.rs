@@ -4,6 +4,7 @@
 //! ties, missing values and cross-validation are shared code.
 
 mod bayes;
+mod bundle;
 mod cart;
 mod categorical;
 mod external;

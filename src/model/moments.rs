@@ -11,7 +11,7 @@ use super::scatter::add_scatter;
 use crate::base::{Job, Result, limits};
 
 /// How many rows make one matrix product.
-const BLOCK: usize = 256;
+const BLOCK: usize = 128;
 /// How many sets of moments are held at each level of a cross-validation.
 const FAN: usize = 10;
 
@@ -51,7 +51,7 @@ impl<'a> Summariser<'a> {
 
     /// The moments of some rows. The order of summation does not depend on the number of threads.
     pub fn of(&self, rows: &[u32]) -> Result<Moments> {
-        if rows.len() > 64 * BLOCK {
+        if rows.len() > 128 * BLOCK {
             let (first, second) = rows.split_at(rows.len() / 2);
             let (first, second) = rayon::join(|| self.of(first), || self.of(second));
             return Ok(first?.merged(&second?));
@@ -60,9 +60,12 @@ impl<'a> Summariser<'a> {
         rows.iter().for_each(|&row| by_class[self.sample.label(row)].push(row));
         let mut moments = self.empty();
         for (class, rows) in by_class.iter().enumerate() {
-            for block in rows.chunks(BLOCK) {
+            let mut blocks = rows.chunks(BLOCK).peekable();
+            while let Some(block) = blocks.next() {
+                let next = blocks.peek().copied().unwrap_or_default();
                 self.job.check()?;
-                let mean = add_scatter(self.matrix, block, moments.scatter_mut(class, self.matrix.width));
+                let mean =
+                    add_scatter(self.matrix, block, next, moments.scatter_mut(class, self.matrix.width));
                 moments.add(class, block.len() as f64, &mean);
             }
         }

@@ -21,23 +21,17 @@ const TIE: f64 = 1e-12;
 pub(super) struct Decided {
     labels: Vec<u32>,
     scores: Vec<f64>,
-    /// The positions of the predictions that were tied, and of those that no class could have.
-    ties: Vec<u32>,
-    impossible: Vec<u32>,
+    doubts: Vec<Doubt>,
     /// For each row, the position of its prediction; `None` if that is its own position.
     places: Option<Vec<u32>>,
 }
 
-impl Decided {
-    /// How many rows have their prediction at one of the ascending `positions`.
-    fn rows_at(&self, positions: &[u32]) -> usize {
-        let Some(places) = self.places.as_ref().filter(|_| !positions.is_empty()) else {
-            return positions.len();
-        };
-        let mut chosen = vec![false; self.labels.len()];
-        positions.iter().for_each(|&at| chosen[at as usize] = true);
-        places.iter().map(|&place| usize::from(chosen[place as usize])).sum()
-    }
+/// Why the scores alone did not decide a label.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Doubt {
+    None,
+    Tied,
+    Impossible,
 }
 
 /// Applies the priors of `spec` to a fitted model's scores, and picks labels. `sizes` are the numbers
@@ -63,6 +57,7 @@ pub(super) fn decide(
     let mut decided = Decided { scores: fitted.scores(frame, rows, job)?, places, ..Decided::default() };
     let leaves_ties = spec.options.is("ties", "none");
     decided.labels.reserve(decided.scores.len() / prior.len());
+    decided.doubts.reserve(decided.labels.capacity());
     for scores in decided.scores.chunks_exact_mut(prior.len()) {
         let (mut best, mut top, mut second) = (0, f64::NEG_INFINITY, f64::NEG_INFINITY);
         for (class, (score, log_prior)) in scores.iter_mut().zip(&log_prior).enumerate() {
@@ -81,10 +76,13 @@ pub(super) fn decide(
         if impossible || top - second < 1e-8 {
             (best, tied) = break_tie(scores, &prior);
         }
-        if impossible || tied {
-            let doubtful = if impossible { &mut decided.impossible } else { &mut decided.ties };
-            doubtful.push(decided.labels.len() as u32);
-        }
+        decided.doubts.push(if impossible {
+            Doubt::Impossible
+        } else if tied {
+            Doubt::Tied
+        } else {
+            Doubt::None
+        });
         decided.labels.push(if leaves_ties && (tied || impossible) { UNCLASSIFIED } else { best as u32 });
     }
     if let Some(labels) = fitted.labels(frame, rows, &decided.scores, &prior)? {
@@ -118,11 +116,10 @@ pub struct Predictions {
     pub(crate) predicted: Vec<u32>,
     /// ln posterior plus a constant for each prediction, for the model's `width` classes; empty if there are none.
     scores: Vec<f64>,
-    /// Each case's place among the scores; empty if they are in the cases' order.
+    doubts: Vec<Doubt>,
+    /// Each case's place among the scores and doubts; empty if they are in the cases' order.
     places: Vec<u32>,
     width: usize,
-    ties: usize,
-    impossible: usize,
 }
 
 impl Predictions {
@@ -140,24 +137,21 @@ impl Predictions {
             scores: Vec::new(),
             places: Vec::new(),
             width,
-            ties: 0,
-            impossible: 0,
+            doubts: Vec::new(),
         }
     }
 
     pub(super) fn insert(&mut self, rows: &[u32], decided: Decided) {
         let (cases, width) = (self.data.rows(), self.width);
-        self.ties += decided.rows_at(&decided.ties);
-        self.impossible += decided.rows_at(&decided.impossible);
-        let Decided { labels, scores, places, .. } = decided;
+        let Decided { labels, scores, doubts, places } = decided;
         if rows.len() == cases && places.is_none() {
-            (self.predicted, self.scores) = (labels, scores);
+            (self.predicted, self.scores, self.doubts) = (labels, scores, doubts);
             return;
         }
         self.predicted.resize(cases, MISSING);
         self.places.resize(cases, 0);
         let (first, predicted, all_places) =
-            ((self.scores.len() / width) as u32, &mut self.predicted[..], &mut self.places[..]);
+            (self.doubts.len() as u32, &mut self.predicted[..], &mut self.places[..]);
         if places.is_none() && first == 0 && !scores.is_empty() {
             self.scores.reserve_exact(cases * width);
         }
@@ -165,6 +159,7 @@ impl Predictions {
             (predicted[row as usize], all_places[row as usize]) = (labels[place as usize], first + place);
         }
         self.scores.extend(scores);
+        self.doubts.extend(doubts);
     }
 
     fn place(&self, row: usize) -> usize {
@@ -265,12 +260,20 @@ impl Predictions {
         } else {
             0
         };
+        let cases_with = |doubt: Doubt| {
+            let rows = 0..if self.doubts.contains(&doubt) { self.predicted.len() } else { 0 };
+            rows.filter(|&row| self.predicted[row] != MISSING && self.doubts[self.place(row)] == doubt)
+                .count()
+        };
         let notes = [
             (
-                self.ties,
+                cases_with(Doubt::Tied),
                 format!("tied between classes: {}", outcome("the larger prior won, then the first class")),
             ),
-            (self.impossible, format!("had probability 0 in every class: {}", outcome("the priors decided"))),
+            (
+                cases_with(Doubt::Impossible),
+                format!("had probability 0 in every class: {}", outcome("the priors decided")),
+            ),
             (dropped, "had missing predictors: not predicted or scored".into()),
         ];
         notes

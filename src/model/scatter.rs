@@ -10,14 +10,15 @@ use super::frame::Matrix;
 const PANEL: usize = 8;
 const BAND: usize = 4;
 
-/// Adds the scatter of `rows` about their mean, and returns the mean.
-pub fn add_scatter(matrix: &Matrix, rows: &[u32], scatter: &mut DMatrix<f64>) -> DVector<f64> {
-    pulp::Arch::new().dispatch(Block { matrix, rows, scatter })
+/// Adds the scatter of `rows` about their mean, and returns the mean. The `next` rows are fetched meanwhile.
+pub fn add_scatter(matrix: &Matrix, rows: &[u32], next: &[u32], scatter: &mut DMatrix<f64>) -> DVector<f64> {
+    pulp::Arch::new().dispatch(Block { matrix, rows, next, scatter })
 }
 
 struct Block<'a> {
     matrix: &'a Matrix,
     rows: &'a [u32],
+    next: &'a [u32],
     scatter: &'a mut DMatrix<f64>,
 }
 
@@ -26,11 +27,11 @@ impl WithSimd for Block<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { matrix, rows, scatter } = self;
+        let Self { matrix, rows, next, scatter } = self;
         let (cases, width, origin) = (rows.len(), matrix.width, matrix.row(rows[0]));
         // Panel by panel, each case's terms.
         let mut panels = vec![[0.0; PANEL]; width.div_ceil(PANEL) * cases];
-        for (case, &row) in matrix.runs(rows).flatten().enumerate() {
+        for (case, &row) in rows.iter().enumerate() {
             let (whole, rest) = matrix.row(row).as_chunks::<PANEL>();
             for (panel, terms) in whole.iter().enumerate() {
                 panels[panel * cases + case] = *terms;
@@ -43,8 +44,10 @@ impl WithSimd for Block<'_> {
         for (panel, mean) in panels.chunks_exact_mut(cases).zip(mean.as_mut_slice().chunks_mut(PANEL)) {
             mean.iter_mut().zip(centre(panel)).for_each(|(mean, shift)| *mean += shift);
         }
+        let mut next = next.chunks(1 + cases / (width.div_ceil(PANEL).pow(2) + 1));
         for (first, panel) in (0..).step_by(PANEL).zip(panels.chunks_exact(cases)) {
             for band in (first..width).step_by(BAND) {
+                matrix.prefetch(next.next().unwrap_or_default());
                 let sums = products(simd, panel, &panels[band / PANEL * cases..], band % PANEL / BAND);
                 for (term, sums) in (band..width).zip(sums) {
                     for (other, sum) in (first..=term).zip(sums) {

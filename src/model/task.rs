@@ -157,11 +157,13 @@ impl Task {
             training = &kept;
         }
         let sample = self.sample(&self.frame);
-        let all_sizes = sample.class_sizes();
+        let held: Vec<Vec<f64>> =
+            training.iter().map(|rows| Sample { rows, ..sample }.class_sizes()).collect();
+        let all_sizes: Vec<f64> =
+            (0..self.classes.len()).map(|class| held.iter().map(|sizes| sizes[class]).sum()).collect();
         let stage = job.stage("cross-validating", folds.len());
         let use_fit = |fold: usize, fitted: Result<Box<dyn Fitted>>, frame: &Frame| {
-            let mut sizes = Sample { rows: &training[fold], ..sample }.class_sizes();
-            sizes.iter_mut().zip(&all_sizes).for_each(|(size, all)| *size = all - *size);
+            let sizes: Vec<f64> = all_sizes.iter().zip(&held[fold]).map(|(all, held)| all - held).collect();
             let fitted = fitted
                 .map_err(|error| error.within(format!("without fold {} of {}", fold + 1, folds.len())))?;
             visit(&usable(&self.spec, &self.frame, &folds[fold]), &*fitted, frame, &sizes)?;

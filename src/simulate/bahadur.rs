@@ -167,11 +167,10 @@ impl Bahadur {
             job.check()?;
             let class = &self.classes[run[0] as usize];
             let sampler = class.sampler.get_or_init(|| WeightedAliasIndex::new(class.cells.clone()?).ok());
-            let cells: Vec<u32> = sampler
-                .iter()
-                .flat_map(|s| run.iter().map(move |_| s))
-                .map(|s| random.sample(s) as u32)
-                .collect();
+            let mut cells = vec![0; run.len()];
+            if let Some(sampler) = sampler {
+                cells.fill_with(|| random.sample(sampler) as u32);
+            }
             for (bit, (column, &theta)) in columns.iter_mut().zip(&class.theta).enumerate() {
                 match sampler {
                     Some(_) => column.extend(cells.iter().map(|cell| cell >> bit & 1)),

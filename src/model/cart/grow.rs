@@ -1,19 +1,17 @@
-//! Growing a tree. Each number is sorted once; a split then divides every sorted list in place. Levels
-//! are counted on the smaller side of a split, and the other side has the rest. Equal cases of categories
-//! move as one bundle.
+//! Growing a tree. Each number is sorted once; a split then divides every sorted list in place.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use smallvec::SmallVec;
 
 use super::Settings;
+
 use super::split::{Candidate, Entry, MISSING_RANK, Parent};
 use super::tree::{Feature, Node, Split};
 use crate::base::{Job, Result};
-use crate::model::categorical::{Counter, Counts};
-use crate::model::frame::Bundle;
+
+use crate::model::bundle::{Bundle, Layout, Levels, bundles, census};
 use crate::model::interface::Sample;
 
 /// Nodes with more cells than this are worked on in parallel.
@@ -23,7 +21,7 @@ struct Grower<'a> {
     settings: &'a Settings,
     sample: &'a Sample<'a>,
     features: Vec<Feature<'a>>,
-    counter: Counter,
+    layout: Layout<'a>,
     /// The errors that a split must remove to survive pruning.
     price: f64,
     /// If there are numbers, each row's class, and its side at the node being divided. Nodes in parallel
@@ -44,19 +42,19 @@ struct Bud<'a> {
 
 /// The full tree, but for branches that `cp` would surely prune, with every split appraised.
 pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<Node> {
-    let (mut sorted, mut bundles) = (sorted_lists(sample), sample.bundles());
+    let (mut sorted, mut bundles) = (sorted_lists(sample), bundles(sample, sample.rows));
     let labels = if sorted.is_empty() { &[] } else { sample.labels };
     let mut grower = Grower {
         settings,
         sample,
         features: Feature::all(sample.frame),
-        counter: Counter::of(sample)?,
+        layout: Layout::of(sample)?,
         price: 0.0,
         labels: labels.iter().map(|&label| label as u16).collect(),
         left: labels.iter().map(|_| AtomicBool::new(false)).collect(),
         job,
     };
-    let levels = (grower.features.len() > sorted.len()).then(|| grower.levels(&bundles));
+    let levels = (grower.features.len() > sorted.len()).then(|| grower.layout.count(&bundles));
     let bud = grower.bud(&mut bundles, sorted.iter_mut().map(Vec::as_mut_slice).collect(), 0);
     grower.price =
         cp * (sample.rows.len() as f64 - f64::from(bud.counts.iter().copied().max().unwrap_or_default()));
@@ -103,11 +101,8 @@ fn divide<T: Copy + Default>(items: &mut [T], spare: &mut Vec<T>, goes_left: imp
 
 impl Grower<'_> {
     fn bud<'a>(&self, bundles: &'a mut [Bundle], sorted: Vec<&'a mut [Entry]>, depth: usize) -> Bud<'a> {
-        let (mut counts, mut cases, mut attainable) = (vec![0; self.sample.classes.len()], 0, 0);
-        for bundle in &*bundles {
-            counts[bundle.class as usize] += bundle.cases;
-            (cases, attainable) = (cases + bundle.cases, attainable + bundle.cases * u32::from(bundle.leads));
-        }
+        let (counts, attainable) = census(bundles, self.sample.classes.len());
+        let cases: u32 = counts.iter().sum();
         let removable = attainable - counts.iter().copied().max().unwrap_or_default();
         let can_split = cases as usize >= self.settings.minsplit
             && depth < self.settings.depth
@@ -115,24 +110,7 @@ impl Grower<'_> {
         Bud { bundles, sorted, counts, depth, can_split }
     }
 
-    fn levels(&self, bundles: &[Bundle]) -> Counts {
-        let codes = self.sample.frame.codes();
-        Counter::in_parts(bundles, |bundles| {
-            self.counter.count(
-                bundles.iter().map(|bundle| (codes.row(bundle.row), bundle.class as usize, bundle.cases)),
-            )
-        })
-    }
-
-    /// The level counts of the two sides of a split.
-    fn divide_levels(&self, levels: Counts, sides: [&[Bundle]; 2]) -> (Counts, Counts) {
-        let left_is_smaller = sides[0].len() <= sides[1].len();
-        let smaller = self.levels(sides[usize::from(!left_is_smaller)]);
-        let larger = levels.minus(&smaller);
-        if left_is_smaller { (smaller, larger) } else { (larger, smaller) }
-    }
-
-    fn node(&self, bud: Bud, levels: Option<Counts>) -> Result<Node> {
+    fn node(&self, bud: Bud, levels: Option<Levels>) -> Result<Node> {
         let Bud { bundles, mut sorted, counts, depth, can_split } = bud;
         let mut node = Node { counts, split: None, scores: OnceLock::new() };
         if !can_split {
@@ -140,7 +118,7 @@ impl Grower<'_> {
         }
         self.job.check()?;
         let purity = node.counts.iter().map(|&n| f64::from(n).powi(2)).sum::<f64>() / node.cases() as f64;
-        let slots: SmallVec<[&[u32]; 16]> = levels.iter().flat_map(Counts::slots).collect();
+
         let best_on = |at: usize, purity: f64| {
             let parent = Parent {
                 counts: &node.counts,
@@ -150,7 +128,9 @@ impl Grower<'_> {
             };
             match self.features[at] {
                 Feature::Numbers(values) => parent.on_numbers(at, values, sorted[at]),
-                Feature::Codes(_) => parent.on_levels(at, slots[at - sorted.len()]),
+                Feature::Codes(_) => {
+                    parent.on_levels(at, self.layout.variable(levels.as_ref()?, at - sorted.len()))
+                }
             }
         };
         let better = |best: Candidate, next: Candidate| {
@@ -170,7 +150,7 @@ impl Grower<'_> {
             }),
         };
         let Some(Candidate { purity: after, rule }) = best else { return Ok(node) };
-        drop(slots);
+
         let size = divide(bundles, &mut Vec::new(), |Bundle { row, .. }| {
             let left = rule.goes_left(&self.features, row);
             self.left.get(row as usize).inspect(|side| side.store(left, Relaxed));
@@ -189,7 +169,7 @@ impl Grower<'_> {
         let (left, right) = bundles.split_at_mut(size);
         let (left, right) = (self.bud(left, on_left, depth + 1), self.bud(right, on_right, depth + 1));
         let levels = levels.filter(|_| left.can_split || right.can_split);
-        let levels = levels.map(|levels| self.divide_levels(levels, [left.bundles, right.bundles])).unzip();
+        let levels = levels.map(|levels| self.layout.divide(levels, [left.bundles, right.bundles])).unzip();
         let (left, right) = (|| self.node(left, levels.0), || self.node(right, levels.1));
         let (left, right) = if large { rayon::join(left, right) } else { (left(), right()) };
         node.split =

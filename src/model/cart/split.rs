@@ -121,11 +121,14 @@ impl Parent<'_> {
     }
 
     /// From each level's class counts. Missing values are one more level, and so follow the better side.
-    pub fn on_levels(&self, feature: usize, table: &[u32]) -> Option<Candidate> {
-        let classes = self.counts.len();
-        let levels = table.len() / classes - 1;
+    pub fn on_levels<'a>(
+        &self,
+        feature: usize,
+        table: impl ExactSizeIterator<Item = &'a [u32]>,
+    ) -> Option<Candidate> {
+        let (classes, levels) = (self.counts.len(), table.len() - 1);
         let mut seen = SmallVec::<[(usize, &[u32]); EXHAUSTIVE_LEVELS]>::new();
-        for (level, counts) in table.chunks(classes).enumerate() {
+        for (level, counts) in table.enumerate() {
             if counts.iter().sum::<u32>() > 0 {
                 seen.push((level, counts));
             }

@@ -91,7 +91,9 @@ impl Node {
 
     /// The training cases that this node would misclassify as a leaf.
     pub fn errors(&self) -> f64 {
-        self.cases() as f64 - f64::from(self.counts[self.majority()])
+        let (cases, most) =
+            self.counts.iter().fold((0, 0), |(cases, most), &count| (cases + count, count.max(most)));
+        f64::from(cases - most)
     }
 
     /// The leaf that a row reaches in the tree pruned at `price`.

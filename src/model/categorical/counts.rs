@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Result, limits};
+use crate::base::Result;
+use crate::model::bundle::Layout;
 use crate::model::interface::Sample;
 
 /// How often each class has each level. Each variable has one slot more, for missing values.
@@ -17,55 +17,32 @@ pub struct Counts {
     cells: Vec<u32>,
 }
 
-/// Makes the counts of any number of sets of cases.
-pub struct Counter {
-    empty: Counts,
-    starts: Vec<usize>,
-}
-
-impl Counter {
-    pub fn new(levels: &[usize], classes: usize) -> Self {
-        let cells = vec![0; levels.iter().map(|levels| (levels + 1) * classes).sum()];
-        let empty = Counts { cells, levels: levels.into(), classes };
-        Self { starts: empty.starts(), empty }
-    }
-
-    pub fn of(sample: &Sample) -> Result<Self> {
-        let (levels, classes) = (sample.frame.schema.level_counts(), sample.classes.len());
-        limits::CELLS.check(levels.iter().sum::<usize>() as f64 * classes as f64)?;
-        Ok(Self::new(&levels, classes))
-    }
-
+impl Counts {
     /// Counts patterns, each with its class and the number of its cases.
-    #[inline]
-    pub fn count<'a>(&self, cases: impl Iterator<Item = (&'a [u16], usize, u32)>) -> Counts {
-        let mut counts = self.empty.clone();
-        let (cells, starts, classes) = (&mut counts.cells[..], &self.starts[..], counts.classes);
-        for (codes, class, cases) in cases {
+    pub fn of<'a>(
+        levels: &[usize],
+        classes: usize,
+        cases: impl Iterator<Item = (&'a [u16], usize, u32)>,
+    ) -> Self {
+        let cells = vec![0; levels.iter().map(|levels| (levels + 1) * classes).sum()];
+        let mut counts = Self { levels: levels.into(), classes, cells };
+        let starts = counts.starts();
+        cases.for_each(|(codes, class, cases)| {
             for (start, &code) in starts.iter().zip(codes) {
-                cells[start + class + usize::from(code) * classes] += cases;
+                counts.cells[start + class + usize::from(code) * classes] += cases;
             }
-        }
+        });
         counts
     }
 
-    /// Counts many items, a part at a time and in parallel.
-    pub fn in_parts<T: Sync>(items: &[T], count: impl Fn(&[T]) -> Counts + Sync) -> Counts {
-        if items.len() <= 1 << 16 {
-            return count(items);
-        }
-        items.par_chunks(1 << 16).map(&count).reduce(|| count(&[]), Counts::plus)
+    pub fn of_rows(sample: &Sample, rows: &[u32]) -> Result<Self> {
+        let (layout, levels) = (Layout::of(sample)?, sample.frame.schema.level_counts());
+        let (counted, mut cells) = (layout.count_rows(rows), Vec::new());
+        (0..levels.len())
+            .flat_map(|at| layout.variable(&counted, at))
+            .for_each(|counts| cells.extend(counts));
+        Ok(Self { levels: levels.into(), classes: sample.classes.len(), cells })
     }
-
-    pub fn rows(&self, sample: &Sample, rows: &[u32]) -> Counts {
-        let codes = sample.frame.codes();
-        Self::in_parts(rows, |rows| {
-            self.count(codes.runs(rows).flatten().map(|&row| (codes.row(row), sample.label(row), 1)))
-        })
-    }
-}
-
-impl Counts {
     /// Where each variable's slots start.
     fn starts(&self) -> Vec<usize> {
         let next = |start: &mut usize, levels: &usize| {
@@ -80,12 +57,6 @@ impl Counts {
 
     pub fn minus(self, other: &Self) -> Self {
         self.combined(other, u32::wrapping_sub)
-    }
-
-    /// For each variable, the counts of its levels and then of its missing values.
-    pub fn slots(&self) -> impl Iterator<Item = &[u32]> {
-        let mut rest = &self.cells[..];
-        self.levels.iter().filter_map(move |levels| rest.split_off(..(levels + 1) * self.classes))
     }
 
     fn combined(mut self, other: &Self, combine: impl Fn(u32, u32) -> u32) -> Self {
@@ -107,7 +78,8 @@ impl Counts {
 
     /// For each variable, the counts of its levels, without the missing.
     pub fn variables(&self) -> impl Iterator<Item = &[u32]> {
-        self.slots().map(|slots| &slots[..slots.len() - self.classes])
+        let ranges = self.starts().into_iter().zip(self.levels.iter());
+        ranges.map(|(start, levels)| &self.cells[start..][..levels * self.classes])
     }
 
     pub fn sizes(&self) -> Vec<f64> {

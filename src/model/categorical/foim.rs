@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::counts::{Counter, Counts, Logs};
+use super::counts::{Counts, Logs};
 use crate::base::{Cell, Job, Kind, Opt, Remark, Result, Table, row};
 use crate::model::frame::Frame;
 use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Takes, Visit};
@@ -30,19 +30,18 @@ impl Alpha {
 
 impl Learner for Alpha {
     fn fit(&self, sample: &Sample, _: &Job) -> Result<Box<dyn Fitted>> {
-        Ok(self.model(Counter::of(sample)?.rows(sample, sample.rows)))
+        Ok(self.model(Counts::of_rows(sample, sample.rows)?))
     }
 
     fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], _: &Job, visit: &Visit) -> Result<()> {
-        let counter = Counter::of(sample)?;
-        let count = |rows: &[u32]| counter.rows(sample, rows);
+        let count = |rows: &[u32]| Counts::of_rows(sample, rows);
         // A few folds are counted once and kept; many would take too much memory, and are counted again.
         let few = if folds.len() > 20 { &[] } else { folds };
-        let kept: Vec<Counts> = few.par_iter().map(|rows| count(rows)).collect();
-        let all = kept.iter().cloned().reduce(Counts::plus).unwrap_or_else(|| count(sample.rows));
+        let kept: Vec<Counts> = few.par_iter().map(|rows| count(rows)).collect::<Result<_>>()?;
+        let all = kept.iter().cloned().reduce(Counts::plus).map_or_else(|| count(sample.rows), Ok)?;
         folds.par_iter().enumerate().try_for_each(|(fold, rows)| {
-            let own = kept.get(fold).cloned().unwrap_or_else(|| count(rows));
-            visit(fold, Ok(self.model(all.clone().minus(&own))))
+            let own = kept.get(fold).cloned().map_or_else(|| count(rows), Ok);
+            visit(fold, own.map(|own| self.model(all.clone().minus(&own))))
         })
     }
 }
@@ -71,8 +70,8 @@ impl Fitted for Foim {
             .map(|&size| if size > 0.0 { 0.0 } else { f64::NEG_INFINITY })
             .collect();
         job.blocks(rows, 4096, start.len(), |rows, out| {
-            for (&row, scores) in codes.runs(rows).flatten().zip(out.chunks_exact_mut(start.len())) {
-                logs.write(codes.row(row), &start, scores);
+            for ((_, codes), scores) in codes.each(rows, |&row| row).zip(out.chunks_exact_mut(start.len())) {
+                logs.write(codes, &start, scores);
             }
         })
     }

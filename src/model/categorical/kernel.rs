@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::counts::{Counter, Counts};
+use super::counts::Counts;
 use super::lanes::{LOG_ZERO, Lanes, log, log_sum};
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Result};
@@ -141,7 +141,7 @@ impl Cells {
         let classes = self.members.iter().enumerate();
         let cases = classes
             .flat_map(|(class, members)| members.iter().map(move |&(cell, n)| (self.row(cell), class, n)));
-        Counter::new(&self.levels, self.members.len()).count(cases)
+        Counts::of(&self.levels, self.members.len(), cases)
     }
 
     fn has_missing(&self, rows: &[&[u16]]) -> bool {

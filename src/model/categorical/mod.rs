@@ -9,7 +9,6 @@ mod kernel;
 mod lanes;
 mod smoothing;
 
-pub use counts::{Counter, Counts};
 pub use fmm::FMM;
 pub use foim::FOIM;
 pub use hierm::{HIERM, LSR1, LSR2};

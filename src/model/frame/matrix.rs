@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Frame, Measure, Schema, cached, fetched};
+use super::{AHEAD, Frame, Measure, Schema, cached, prefetch};
 
 /// How variables become terms.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,16 +97,26 @@ impl Matrix {
         &self.blocks[row as usize / BLOCK][row as usize % BLOCK * self.width..][..self.width]
     }
 
-    /// `rows` in short runs, each fetched from memory as it is handed out.
-    pub fn runs<'a>(&'a self, rows: &'a [u32]) -> impl Iterator<Item = &'a [u32]> {
-        fetched(rows, self.blocks.len() * BLOCK * self.width, |row| self.row(row))
+    /// Asks for `rows` ahead of their use.
+    #[inline]
+    pub fn prefetch(&self, rows: &[u32]) {
+        rows.iter().for_each(|&row| prefetch(self.row(row)));
+    }
+
+    /// The terms of each of `rows`, fetched from memory ahead of their use.
+    #[inline]
+    pub fn each<'a>(&'a self, rows: &'a [u32]) -> impl Iterator<Item = &'a [f64]> {
+        rows.iter().enumerate().map(|(at, &row)| {
+            self.prefetch(rows.get(at + AHEAD..=at + AHEAD).unwrap_or_default());
+            self.row(row)
+        })
     }
 
     /// The rows minus `origin`, each as a column.
     pub fn gather(&self, rows: &[u32], origin: &[f64]) -> DMatrix<f64> {
         let mut cells = Vec::with_capacity(rows.len() * origin.len());
-        for &row in self.runs(rows).flatten() {
-            cells.extend(self.row(row).iter().zip(origin).map(|(x, origin)| x - origin));
+        for terms in self.each(rows) {
+            cells.extend(terms.iter().zip(origin).map(|(x, origin)| x - origin));
         }
         DMatrix::from_vec(origin.len(), rows.len(), cells)
     }

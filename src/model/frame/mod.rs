@@ -11,7 +11,8 @@ use std::sync::{Arc, OnceLock};
 pub use codes::Codes;
 pub use fill::Fill;
 pub use matrix::{Coding, Matrix, Term};
-pub use patterns::{Bundle, Patterns};
+pub use patterns::Patterns;
+use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 pub use schema::{Measure, Schema, is_discrete};
 
@@ -44,33 +45,20 @@ fn columns_at_once(data: &Dataset) -> usize {
     10_000usize.div_ceil(data.rows().max(1))
 }
 
-/// How many rows are fetched ahead of their use.
-const AHEAD: usize = 32;
-
-/// `rows` in short runs. If there are many `cells`, every cache line of a run is touched before it is handed
-/// out. The processor then waits for them all at once; met one by one, scattered rows cost more than the
-/// work on them.
-fn fetched<'a, T: Copy + 'a>(
-    rows: &'a [u32],
-    cells: usize,
-    cells_of: impl Fn(u32) -> &'a [T],
-) -> impl Iterator<Item = &'a [u32]> {
-    let are_scattered = cells * size_of::<T>() > 1 << 20
-        && rows
-            .first()
-            .zip(rows.last())
-            .is_some_and(|(first, last)| last.abs_diff(*first) as usize > rows.len());
-    rows.chunks(AHEAD).inspect(move |run| {
-        for cells in run.iter().take(if are_scattered { AHEAD } else { 0 }).map(|&row| cells_of(row)) {
-            let mut at = 0;
-            while at < cells.len() {
-                std::hint::black_box(cells[at]);
-                at += 64 / size_of::<T>();
-            }
-            std::hint::black_box(cells.last().copied());
-        }
-    })
+/// Asks the processor for some cells ahead of their use. Met one by one, scattered rows cost more than
+/// the work on them.
+#[inline(always)]
+fn prefetch<T>(cells: &[T]) {
+    let mut at = 0;
+    while at < cells.len() {
+        prefetch_index(cells, at);
+        at += 64 / size_of::<T>();
+    }
+    prefetch_index(cells, cells.len().saturating_sub(1));
 }
+
+/// How many rows ahead that is.
+const AHEAD: usize = 12;
 
 impl Frame {
     fn new(data: Arc<Dataset>, schema: Arc<Schema>, columns: Vec<Arc<Values>>) -> Self {

@@ -1,5 +1,7 @@
 //! Which rows of categorical predictors are equal, so that work on them is done once.
 
+use std::sync::Arc;
+
 use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 
@@ -7,58 +9,34 @@ use super::{Frame, cached};
 use crate::base::numeric::vectorised;
 use crate::data::MISSING;
 
-/// A number for each row, below `count`, that only equal rows share.
 pub struct Patterns {
-    of_row: Vec<u32>,
-    count: usize,
-}
-
-/// Cases of one class that have the predictors of `row`.
-#[derive(Clone, Copy, Default)]
-pub struct Bundle {
-    pub row: u32,
-    pub class: u32,
-    pub cases: u32,
-    /// Whether they are their pattern's largest bundle. A rule can get no more than that one right.
-    pub leads: bool,
+    /// A number for each row, that only equal rows share.
+    pub of_row: Arc<[u32]>,
+    /// For each number, a row that has it, if any does.
+    pub examples: Vec<u32>,
 }
 
 impl Patterns {
+    fn new(of_row: Vec<u32>, count: usize) -> Self {
+        let mut examples = vec![0; count];
+        of_row.iter().zip(0..).for_each(|(&pattern, row)| examples[pattern as usize] = row);
+        Self { of_row: of_row.into(), examples }
+    }
     /// One row for each pattern among `rows`, and for each of `rows` the position of its pattern.
     pub fn distinct(&self, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
-        let (mut positions, mut firsts) =
-            (vec![MISSING; self.count], Vec::with_capacity(self.count.min(rows.len())));
-        let (mut places, of_row) = (vec![0; rows.len()], &self.of_row[..]);
+        let (count, of_row) = (self.examples.len(), &self.of_row[..]);
+        let (mut positions, mut firsts) = (vec![MISSING; count], vec![0; count.min(rows.len()) + 1]);
+        let (mut places, mut seen) = (vec![0; rows.len()], 0);
         for (place, &row) in places.iter_mut().zip(rows) {
+            // There is no branch, since the processor could not guess whether a pattern is new.
             let position = &mut positions[of_row[row as usize] as usize];
-            if *position == MISSING {
-                *position = firsts.len() as u32;
-                firsts.push(row);
-            }
-            *place = *position;
+            let is_new = *position == MISSING;
+            *position = seen.min(*position);
+            (firsts[seen as usize], *place) = (row, *position);
+            seen += u32::from(is_new);
         }
+        firsts.truncate(seen as usize);
         (firsts, places)
-    }
-
-    /// The cases of `rows` by pattern and class.
-    pub fn bundles(&self, rows: &[u32], labels: &[u32], classes: usize) -> Vec<Bundle> {
-        let (mut counts, mut examples) = (vec![0u32; self.count * classes], vec![0; self.count]);
-        for &row in rows {
-            let pattern = self.of_row[row as usize] as usize;
-            counts[pattern * classes + labels[row as usize] as usize] += 1;
-            examples[pattern] = row;
-        }
-        let (mut bundles, mut filled) = (vec![Bundle::default(); counts.len().min(rows.len()) + 1], 0);
-        for (counts, row) in counts.chunks_exact(classes).zip(examples) {
-            let rank = |(&cases, class): (&u32, u32)| u64::from(cases) << 32 | u64::from(class);
-            let leader = counts.iter().zip(0..).map(rank).max().unwrap_or_default() as u32;
-            for (&cases, class) in counts.iter().zip(0..) {
-                bundles[filled] = Bundle { row, class, cases, leads: class == leader };
-                filled += usize::from(cases > 0);
-            }
-        }
-        bundles.truncate(filled);
-        bundles
     }
 }
 
@@ -87,7 +65,7 @@ impl Frame {
             let Some(count) = self.patterns_within(rows) else {
                 let (codes, mut seen) = (self.codes(), IndexSet::<&[u16], FixedState>::default());
                 let of_row = (0..rows as u32).map(|row| seen.insert_full(codes.row(row)).0 as u32).collect();
-                return Patterns { of_row, count: seen.len() };
+                return Patterns::new(of_row, seen.len());
             };
             // The codes are the digits of the pattern's number.
             let (mut of_row, spare) = (vec![0; rows], u32::from(self.missing() > 0));
@@ -99,7 +77,7 @@ impl Frame {
                     }
                 });
             }
-            Patterns { of_row, count }
+            Patterns::new(of_row, count)
         })
     }
 }

@@ -80,14 +80,17 @@ pub fn squared_distances(
     classes: &[(usize, Bands)],
     out: &mut [f64],
 ) {
-    let (width, arch, gathered) =
-        (out.len() / rows.len().max(1), pulp::Arch::new(), matrix.gather(rows, origin));
-    let mut cases = vec![[0.0; CASES]; origin.len()];
-    for (tile, out) in gathered.as_slice().chunks(CASES * origin.len()).zip(out.chunks_mut(CASES * width)) {
-        for (at, case) in tile.chunks_exact(origin.len()).enumerate().take(CASES) {
-            cases.iter_mut().zip(case).for_each(|(term, value)| term[at] = *value);
+    let (width, arch) = (out.len() / rows.len().max(1), pulp::Arch::new());
+    let (mut cases, mut tiles) = (vec![[0.0; CASES]; origin.len()], rows.chunks(CASES).peekable());
+    for out in out.chunks_mut(CASES * width) {
+        for (at, &row) in (0..CASES).zip(tiles.next().unwrap_or_default()) {
+            for (term, (value, origin)) in cases.iter_mut().zip(matrix.row(row).iter().zip(origin)) {
+                term[at] = value - origin;
+            }
         }
+        let mut next = tiles.peek().copied().unwrap_or_default().chunks(CASES.div_ceil(classes.len()));
         for (class, bands) in classes {
+            matrix.prefetch(next.next().unwrap_or_default());
             let squares = arch.dispatch(Tile { bands, cases: &cases });
             out.chunks_exact_mut(width).zip(squares).for_each(|(out, square)| out[*class] = square);
         }

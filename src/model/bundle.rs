@@ -1,0 +1,133 @@
+//! Counting cases by level and class. Cases with equal categories go as one bundle, and several classes
+//! are added at a time.
+
+use rayon::prelude::*;
+
+use super::interface::Sample;
+use crate::base::{Result, limits};
+
+const LANES: usize = 4;
+type Lanes = [u32; LANES];
+
+/// How many cases or bundles one thread counts at a time.
+const PART: usize = 1 << 14;
+
+/// Cases that have the predictors of `row`, in one band of consecutive classes.
+#[derive(Clone, Copy, Default)]
+pub struct Bundle {
+    pub row: u32,
+    band: u32,
+    cases: Lanes,
+    /// No rule gets more of them right, summed over the bands.
+    attainable: u32,
+}
+
+fn add(sums: &mut Lanes, cases: Lanes) {
+    *sums = std::array::from_fn(|lane| sums[lane] + cases[lane]);
+}
+
+/// A bundle for each pattern if they are few, else for each case.
+pub fn bundles(sample: &Sample, rows: &[u32]) -> Vec<Bundle> {
+    let bands = sample.classes.len().div_ceil(LANES);
+    let Some(patterns) = sample.frame.few_patterns(rows.len() / bands) else {
+        let alone = |&row: &u32| {
+            let class = sample.label(row);
+            let cases = std::array::from_fn(|lane| u32::from(lane == class % LANES));
+            Bundle { row, band: (class / LANES) as u32, cases, attainable: 1 }
+        };
+        return rows.iter().map(alone).collect();
+    };
+    let (mut counts, of_row) = (vec![0; patterns.examples.len() * bands * LANES], &patterns.of_row[..]);
+    for &row in rows {
+        counts[of_row[row as usize] as usize * bands * LANES + sample.label(row)] += 1;
+    }
+    let mut bundles = Vec::with_capacity(patterns.examples.len());
+    for (pattern, &row) in counts.as_chunks::<LANES>().0.chunks_exact(bands).zip(&patterns.examples) {
+        let mut most = 0;
+        for (&cases, band) in pattern.iter().zip(0..).filter(|(cases, _)| **cases != [0; LANES]) {
+            let attainable = cases.into_iter().fold(most, u32::max) - most;
+            bundles.push(Bundle { row, band, cases, attainable });
+            most += attainable;
+        }
+    }
+    bundles
+}
+
+/// The cases in each class, and the most that any rule could get right.
+pub fn census(bundles: &[Bundle], classes: usize) -> (Vec<u32>, u32) {
+    let (mut counts, mut attainable) = (vec![[0; LANES]; classes.div_ceil(LANES)], 0);
+    for bundle in bundles {
+        add(&mut counts[bundle.band as usize], bundle.cases);
+        attainable += bundle.attainable;
+    }
+    let mut counts = counts.into_flattened();
+    counts.truncate(classes);
+    (counts, attainable)
+}
+
+/// For each categorical variable, each level and then the missing values: the cases in each class.
+pub struct Levels(Vec<Lanes>);
+
+/// Where in [`Levels`] everything is.
+pub struct Layout<'a> {
+    sample: &'a Sample<'a>,
+    bands: usize,
+    /// Where each variable starts, and where the last ends.
+    starts: Vec<usize>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn of(sample: &'a Sample<'a>) -> Result<Self> {
+        let (bands, mut starts) = (sample.classes.len().div_ceil(LANES), vec![0]);
+        for levels in sample.frame.schema.level_counts() {
+            starts.push(starts[starts.len() - 1] + (levels + 1) * bands);
+        }
+        limits::CELLS.check((starts[starts.len() - 1] * LANES) as f64)?;
+        Ok(Self { sample, bands, starts })
+    }
+
+    fn in_parts<T: Sync>(&self, items: &[T], count: impl Fn(&[T]) -> Levels + Sync) -> Levels {
+        let sum = |mut sums: Levels, part: Levels| {
+            sums.0.iter_mut().zip(part.0).for_each(|(sums, cases)| add(sums, cases));
+            sums
+        };
+        // Adding up the parts must cost less than counting them.
+        match PART.max(self.starts[self.starts.len() - 1]) {
+            part if items.len() <= part => count(items),
+            part => items.par_chunks(part).map(&count).reduce(|| count(&[]), sum),
+        }
+    }
+
+    pub fn count_rows(&self, rows: &[u32]) -> Levels {
+        self.in_parts(rows, |rows| self.count(&bundles(self.sample, rows)))
+    }
+
+    pub fn count(&self, bundles: &[Bundle]) -> Levels {
+        let codes = self.sample.frame.codes();
+        self.in_parts(bundles, |bundles| {
+            let (starts, bands) = (&self.starts[..], self.bands);
+            let mut cells = vec![[0; LANES]; starts[starts.len() - 1]];
+            for (&Bundle { band, cases, .. }, codes) in codes.each(bundles, |bundle| bundle.row) {
+                for (start, &code) in starts.iter().zip(codes) {
+                    add(&mut cells[start + band as usize + usize::from(code) * bands], cases);
+                }
+            }
+            Levels(cells)
+        })
+    }
+
+    /// The counts of the two sides of a split. Only the smaller is counted; the other has the rest.
+    pub fn divide(&self, mut levels: Levels, sides: [&[Bundle]; 2]) -> (Levels, Levels) {
+        let left_is_smaller = sides[0].len() <= sides[1].len();
+        let smaller = self.count(sides[usize::from(!left_is_smaller)]);
+        let counts = levels.0.as_flattened_mut().iter_mut().zip(smaller.0.as_flattened());
+        counts.for_each(|(count, taken)| *count -= taken);
+        if left_is_smaller { (smaller, levels) } else { (levels, smaller) }
+    }
+
+    /// One variable's class counts, level by level.
+    pub fn variable<'b>(&self, levels: &'b Levels, at: usize) -> impl ExactSizeIterator<Item = &'b [u32]> {
+        let (cells, classes) = (&levels.0[self.starts[at]..self.starts[at + 1]], self.sample.classes.len());
+        cells.chunks(self.bands).map(move |counts| &counts.as_flattened()[..classes])
+    }
+}
