@@ -13,7 +13,7 @@ type Lanes = [u32; LANES];
 const PART: usize = 1 << 14;
 
 /// Cases that have the predictors of `row`, in one band of consecutive classes.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Bundle {
     pub row: u32,
     band: u32,

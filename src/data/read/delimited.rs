@@ -11,7 +11,9 @@ use crate::base::text::count;
 use crate::base::{Error, Remark, Result, limits};
 use crate::data::MISSING;
 
-const BLOCK_BYTES: usize = 1 << 20;
+/// The least and the greatest size of a block, and its size for each column. Small ones stay in the cache.
+const BLOCK_BYTES: (usize, usize) = (1 << 18, 1 << 21);
+const COLUMN_BYTES: usize = 1 << 12;
 const BLOCKS_AT_ONCE: usize = 8;
 
 /// Whole rows of text, and the number of their first line.
@@ -24,6 +26,7 @@ struct Blocks<R> {
     source: R,
     /// Text that was read but not yet handed out, and the number of its first line.
     rest: Block,
+    size: usize,
     ended: bool,
     /// Whether lines end in a lone carriage return.
     classic_mac: bool,
@@ -37,7 +40,7 @@ fn lines(text: &[u8]) -> usize {
 impl<R: Read> Blocks<R> {
     fn read_more(&mut self) -> Result<()> {
         let text = &mut self.rest.text;
-        let (old, wanted) = (text.len(), BLOCK_BYTES.max(text.len()));
+        let (old, wanted) = (text.len(), self.size.max(text.len()));
         text.reserve(wanted);
         self.ended = (&mut self.source).take(wanted as u64).read_to_end(text)? < wanted;
         self.classic_mac |=
@@ -109,7 +112,8 @@ pub fn read(
     sink: &mut Sink,
 ) -> Result<()> {
     let rest = Block { text: Vec::new(), line: 1 };
-    let mut blocks = Blocks { source, rest, ended: false, classic_mac: false, separator: b',' };
+    let mut blocks =
+        Blocks { source, rest, size: BLOCK_BYTES.0, ended: false, classic_mac: false, separator: b',' };
     while !blocks.ended && lines(&blocks.rest.text) < 4 {
         limits::RECORD_BYTES.check((blocks.rest.text.len() / 4) as f64)?;
         blocks.read_more()?;
@@ -128,6 +132,7 @@ pub fn read(
     let data = dialect.start;
     blocks.rest = Block { line: 1 + lines(&start[..data]), text: start[data..].to_vec() };
     blocks.separator = dialect.separator;
+    blocks.size = (COLUMN_BYTES * dialect.headings.len()).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
     let parser =
         Parser { is_text: reading.text_columns(&dialect.headings), dialect, reading, from_workbook, bytes };
     let mut batch = blocks.batch()?;

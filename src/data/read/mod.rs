@@ -2,6 +2,7 @@
 
 mod delimited;
 mod dialect;
+mod grid;
 mod number;
 mod pairing;
 mod parquet;

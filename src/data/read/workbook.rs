@@ -1,20 +1,16 @@
-//! Spreadsheets. A sheet is turned into CSV in memory, so that one set of rules reads both.
+//! Spreadsheets. A sheet is read as CSV, so that one set of rules reads both.
 
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use calamine::{Data, DataType, Range, Reader, Sheets};
+use calamine::{Data, Dimensions, Reader, Sheets, Xlsx, XlsxError};
 
-use super::number::{self, Readings};
+use super::grid::{Grid, Value};
 use super::{Reading, Sink, delimited};
-use crate::base::{Error, Remark, Result, bail, text};
+use crate::base::{Error, Remark, Result, bail, file, text};
 
 pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut Sink) -> Result<()> {
-    let unreadable = |error: calamine::Error| {
-        Error::new(format!("this is not a readable workbook: {error}"))
-            .help("save it again as .xlsx, without a password")
-    };
     let mut workbook = calamine::open_workbook_auto(path).map_err(unreadable)?;
     let names = workbook.sheet_names();
     let candidates = match &reading.options.sheet {
@@ -33,10 +29,15 @@ pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut S
         }
     };
     for &at in &candidates {
-        let mut range = workbook.worksheet_range(&names[at]).map_err(unreadable)?;
+        let (cells, merged) =
+            rayon::join(|| cells(&mut workbook, &names[at], reading), || merged(path, &names[at]));
+        let Cells { mut grid, uncomputed } = cells?;
         // A cover sheet of notes is no table.
-        if candidates.last() != Some(&at) && (range.height() < 2 || range.width() < 2) {
+        if candidates.last() != Some(&at) && !grid.is_table() {
             continue;
+        }
+        if let Some(row) = uncomputed {
+            bail!("the formulas from row {} on have no stored values", row + 1; "open the workbook in a spreadsheet program, and save it");
         }
         if candidates.len() > 1 {
             said.push(Remark::Note(format!(
@@ -45,92 +46,84 @@ pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut S
                 text::list(&names)
             )));
         }
-        if range.cells().any(|cell| *cell.2 == Data::Empty) {
-            fill_gaps(&mut workbook, &names[at], &mut range, said)?;
+        let mut repeated = false;
+        for Dimensions { start, end } in merged.into_iter().filter(|area| area.start.1 == area.end.1) {
+            repeated |= grid.repeat_down(place(start), end.0 as usize)?;
         }
+        said.extend(repeated.then(|| Remark::Note("A merged cell holds for each of its rows.".into())));
         if reading.options.decimal != Some(b'.') {
-            settle_points(&mut range, reading.options.decimal, said);
+            grid.settle_points(reading.options.decimal, said);
         }
-        let rows_above = range.start().map_or(0, |(row, _)| row as usize);
-        let mut csv = csv::Writer::from_writer(vec![b'\n'; rows_above]);
-        for row in range.rows() {
-            reading.job.check()?;
-            csv.write_record(row.iter().map(spelt)).map_err(|error| Error::new(error.to_string()))?;
-        }
-        drop(range);
-        let csv = csv.into_inner().map_err(|error| Error::new(error.to_string()))?;
-        return delimited::read(&csv[..], csv.len(), true, reading, said, sink);
+        drop(workbook);
+        let bytes = grid.bytes();
+        return delimited::read(grid.into_csv(), bytes, true, reading, said, sink);
     }
     bail!("the workbook has no visible sheet"; "name one with sheet=")
 }
 
-/// A cell merged down a column holds for each of its rows. A formula without a stored value is an error.
-fn fill_gaps(
-    workbook: &mut Sheets<BufReader<File>>,
-    sheet: &str,
-    range: &mut Range<Data>,
-    said: &mut Vec<Remark>,
-) -> Result<()> {
-    let Sheets::Xlsx(book) = workbook else { return Ok(()) };
-    let formulas = book.worksheet_formula(sheet).unwrap_or_default();
-    let (top, left) = formulas.start().unwrap_or_default();
-    let mut places = formulas.used_cells().map(|(row, column, _)| (top + row as u32, left + column as u32));
-    if !formulas.is_empty()
-        && places.all(|place| range.get_value(place).is_none_or(|value| *value == Data::Empty))
-    {
-        bail!("the formulas from row {} on have no stored values", top + 1; "open the workbook in a spreadsheet program, and save it");
-    }
-    let (mut merged, last) =
-        (book.merge_cells_by_sheet_name(sheet).unwrap_or_default(), range.end().unwrap_or_default().0);
-    merged.retain(|area| {
-        area.start.1 == area.end.1 && range.start().is_some_and(|start| area.start.0 > start.0)
-    });
-    for area in &merged {
-        let Some(value) = range.get_value(area.start).cloned() else { continue };
-        (area.start.0..=area.end.0.min(last))
-            .for_each(|row| range.set_value((row, area.start.1), value.clone()));
-    }
-    said.extend(
-        (!merged.is_empty()).then(|| Remark::Note("A merged cell holds for each of its rows.".into())),
-    );
-    Ok(())
+fn unreadable(error: impl Into<calamine::Error>) -> Error {
+    Error::new(format!("this is not a readable workbook: {}", error.into()))
+        .help("save it again as .xlsx, without a password")
 }
 
-/// Once it is CSV, the text 1.200 looks like a true number. Beside texts such as 2,5 it is 1200.
-fn settle_points(range: &mut Range<Data>, decimal: Option<u8>, said: &mut Vec<Remark>) {
-    let readings = || {
-        range
-            .used_cells()
-            .filter_map(|(row, column, cell)| Some((row, column, cell.get_string()?)))
-            .map(|(row, column, text)| (row, column, text, Readings::of(text)))
+fn place((row, column): (u32, u32)) -> (usize, usize) {
+    (row as usize, column as usize)
+}
+
+/// The merged areas of an xlsx sheet. They come after its cells, so finding them takes a pass of its own.
+fn merged(path: &Path, sheet: &str) -> Vec<Dimensions> {
+    let book =
+        file::ending(path).starts_with("xls").then(|| calamine::open_workbook::<Xlsx<_>, _>(path).ok());
+    book.flatten().and_then(|mut book| book.merge_cells_by_sheet_name(sheet).ok()).unwrap_or_default()
+}
+
+#[derive(Default)]
+struct Cells {
+    grid: Grid,
+    /// The first row with a formula, if no formula has a stored value.
+    uncomputed: Option<u32>,
+}
+
+fn cells(workbook: &mut Sheets<BufReader<File>>, sheet: &str, reading: &Reading) -> Result<Cells> {
+    let mut grid = Grid::default();
+    let Sheets::Xlsx(book) = workbook else {
+        let range = workbook.worksheet_range(sheet).map_err(unreadable)?;
+        let (top, left) = place(range.start().unwrap_or_default());
+        for (row, column, cell) in range.used_cells() {
+            put(&mut grid, (top + row, left + column), cell)?;
+        }
+        return Ok(Cells { grid, uncomputed: None });
     };
-    if decimal.or_else(|| number::agreed(readings().filter_map(|cell| cell.3.proves()))) != Some(b',') {
-        return;
+    let mut reader = match book.worksheet_cells_reader(sheet) {
+        Err(XlsxError::NotAWorksheet(_)) => return Ok(Cells::default()),
+        reader => reader.map_err(unreadable)?,
+    };
+    let (mut first_formula, mut computed) = (None, false);
+    while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(unreadable)? {
+        reading.job.check()?;
+        let value = Data::from(cell.value);
+        if cell.formula.is_some() {
+            (first_formula, computed) =
+                (first_formula.or(Some(cell.pos.0)), computed || value != Data::Empty);
+        }
+        put(&mut grid, place(cell.pos), &value)?;
     }
-    let doubtful: Vec<_> = readings()
-        .filter(|cell| cell.2.contains('.') && cell.3.is_ambiguous())
-        .map(|(row, column, text, readings)| {
-            (row, column, text.to_owned(), readings.comma.unwrap_or_default())
-        })
-        .collect();
-    said.extend(doubtful.first().filter(|_| decimal.is_none()).map(|(_, _, text, number)| {
-        Remark::Warning(format!("Took the text {text} as {number}, to agree with the decimal commas; decimal=\".\" gives the other reading."))
-    }));
-    doubtful.into_iter().for_each(|(row, column, _, number)| range[(row, column)] = Data::Float(number));
+    Ok(Cells { grid, uncomputed: first_formula.filter(|_| !computed) })
 }
 
-fn spelt(cell: &Data) -> String {
-    match cell {
-        Data::Float(number) => text::exact(*number),
-        Data::Bool(truth) => truth.to_string().to_uppercase(),
-        // The reader takes the apostrophe off again, so that text is kept exactly.
-        Data::String(text) if super::formula_like(text) => format!("'{text}"),
-        Data::DateTime(moment) if moment.is_datetime() => match moment.as_datetime() {
+fn put(grid: &mut Grid, place: (usize, usize), cell: &Data) -> Result<()> {
+    let value = match cell {
+        Data::Empty => Value::Empty,
+        Data::Float(number) => Value::Number(*number),
+        Data::String(text) => grid.text(text),
+        Data::Bool(truth) => grid.text(&truth.to_string().to_uppercase()),
+        Data::DateTime(moment) => match moment.as_datetime().filter(|_| moment.is_datetime()) {
             Some(moment) => {
-                moment.to_string().trim_start_matches("1899-12-31 ").trim_end_matches(" 00:00:00").to_owned()
+                grid.text(moment.to_string().trim_start_matches("1899-12-31 ").trim_end_matches(" 00:00:00"))
             }
-            None => cell.to_string(),
+            None => Value::Number(moment.as_f64()),
         },
-        other => other.to_string(),
-    }
+        other => grid.text(&other.to_string()),
+    };
+    grid.set(place, value)
 }

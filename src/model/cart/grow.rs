@@ -84,9 +84,9 @@ fn sorted_lists(sample: &Sample) -> Vec<Vec<Entry>> {
     frame.orders().par_iter().zip(numbers).map(ranked).collect()
 }
 
-/// Moves the items that go left to the front, keeping the order of both sides. Returns their number.
-fn divide<T: Copy + Default>(items: &mut [T], spare: &mut Vec<T>, goes_left: impl Fn(T) -> bool) -> usize {
-    spare.resize(items.len(), T::default());
+/// Moves the items that go left to the front, keeping the order of both sides.
+fn divide(items: &mut [Entry], spare: &mut Vec<Entry>, goes_left: impl Fn(Entry) -> bool) {
+    spare.resize(items.len(), Entry::default());
     let (mut left, mut right) = (0, 0);
     for at in 0..items.len() {
         // Writing to both sides avoids a branch that cannot be predicted.
@@ -96,7 +96,6 @@ fn divide<T: Copy + Default>(items: &mut [T], spare: &mut Vec<T>, goes_left: imp
         (left, right) = (left + side, right + 1 - side);
     }
     items[left..].copy_from_slice(&spare[..right]);
-    left
 }
 
 impl Grower<'_> {
@@ -117,20 +116,12 @@ impl Grower<'_> {
             return Ok(node);
         }
         self.job.check()?;
-        let purity = node.counts.iter().map(|&n| f64::from(n).powi(2)).sum::<f64>() / node.cases() as f64;
-
-        let best_on = |at: usize, purity: f64| {
-            let parent = Parent {
-                counts: &node.counts,
-                labels: &self.labels,
-                minbucket: self.settings.minbucket,
-                purity,
-            };
-            match self.features[at] {
-                Feature::Numbers(values) => parent.on_numbers(at, values, sorted[at]),
-                Feature::Codes(_) => {
-                    parent.on_levels(at, self.layout.variable(levels.as_ref()?, at - sorted.len()))
-                }
+        let parent = Parent::new(&node.counts, &self.labels, self.settings.minbucket);
+        let purity = parent.purity();
+        let best_on = |at: usize, best: f64| match self.features[at] {
+            Feature::Numbers(values) => parent.on_numbers(at, values, sorted[at], best),
+            Feature::Codes(_) => {
+                parent.on_levels(at, self.layout.variable(levels.as_ref()?, at - sorted.len()), best)
             }
         };
         let better = |best: Candidate, next: Candidate| {
@@ -145,17 +136,27 @@ impl Grower<'_> {
                 .collect::<Vec<_>>()
                 .into_iter()
                 .reduce(better),
-            false => features.fold(None, |best: Option<Candidate>, at| {
-                best_on(at, best.as_ref().map_or(purity, |best| best.purity)).or(best)
-            }),
+            false => {
+                let mut best: Option<Candidate> = None;
+                for at in features {
+                    if let found @ Some(_) = best_on(at, best.as_ref().map_or(purity, |best| best.purity)) {
+                        best = found;
+                    }
+                }
+                best
+            }
         };
         let Some(Candidate { purity: after, rule }) = best else { return Ok(node) };
 
-        let size = divide(bundles, &mut Vec::new(), |Bundle { row, .. }| {
+        // The order of the bundles does not matter, so they need no spare room.
+        let mut size = 0;
+        for at in 0..bundles.len() {
+            let row = bundles[at].row;
             let left = rule.goes_left(&self.features, row);
             self.left.get(row as usize).inspect(|side| side.store(left, Relaxed));
-            left
-        });
+            bundles.swap(size, at);
+            size += usize::from(left);
+        }
         let divide_sorted = |spare: &mut Vec<Entry>, entries: &mut &mut [Entry]| {
             divide(entries, spare, |entry| self.left[entry.row as usize].load(Relaxed));
         };

@@ -8,6 +8,7 @@ use crate::base::numeric::argmax;
 
 /// Up to this many levels, every set of them is tried.
 const EXHAUSTIVE_LEVELS: usize = 12;
+const FEW_CLASSES: usize = 8;
 
 /// A row in a feature's order. Equal values have equal ranks.
 #[derive(Clone, Copy, Default)]
@@ -26,7 +27,7 @@ pub struct Candidate {
 /// The class counts of the left side of a split as cases cross over to it.
 struct Sides<'a> {
     totals: &'a [u32],
-    left: SmallVec<[i64; 8]>,
+    left: SmallVec<[i64; FEW_CLASSES]>,
     sizes: [i64; 2],
     squares: [i64; 2],
     least: i64,
@@ -35,17 +36,15 @@ struct Sides<'a> {
 
 impl<'a> Sides<'a> {
     /// With every case on the right. Only a split purer than `best` will count.
-    fn new(totals: &'a [u32], least: usize, best: f64) -> Self {
-        let (size, squares) =
-            totals.iter().map(|&n| i64::from(n)).fold((0, 0), |sum, n| (sum.0 + n, sum.1 + n * n));
-        Self {
-            totals,
-            left: smallvec![0; totals.len()],
-            sizes: [0, size],
-            squares: [0, squares],
-            least: least as i64,
-            best,
-        }
+    #[inline]
+    fn new(parent: &Parent<'a>, best: f64) -> Self {
+        let &Parent { counts, size, squares, minbucket, .. } = parent;
+        let left = if counts.len() <= FEW_CLASSES {
+            SmallVec::from_buf([0; FEW_CLASSES])
+        } else {
+            smallvec![0; counts.len()]
+        };
+        Self { totals: counts, left, sizes: [0, size], squares: [0, squares], least: minbucket as i64, best }
     }
 
     /// Moves cases of a class to the left, or back if `cases` is negative.
@@ -82,21 +81,39 @@ impl<'a> Sides<'a> {
 
 /// A node to be split.
 pub struct Parent<'a> {
-    pub counts: &'a [u32],
-    pub labels: &'a [u16],
-    pub minbucket: usize,
-    /// The purity that a split must exceed.
-    pub purity: f64,
+    counts: &'a [u32],
+    labels: &'a [u16],
+    minbucket: usize,
+    /// The sum of the counts, and of their squares.
+    size: i64,
+    squares: i64,
 }
 
-impl Parent<'_> {
-    pub fn on_numbers(&self, feature: usize, values: &[f64], entries: &[Entry]) -> Option<Candidate> {
+impl<'a> Parent<'a> {
+    pub fn new(counts: &'a [u32], labels: &'a [u16], minbucket: usize) -> Self {
+        let (size, squares) =
+            counts.iter().map(|&n| i64::from(n)).fold((0, 0), |sum, n| (sum.0 + n, sum.1 + n * n));
+        Self { counts, labels, minbucket, size, squares }
+    }
+
+    pub fn purity(&self) -> f64 {
+        self.squares as f64 / self.size as f64
+    }
+
+    /// The best split on a number, if one exceeds the purity `best`.
+    pub fn on_numbers(
+        &self,
+        feature: usize,
+        values: &[f64],
+        entries: &[Entry],
+        mut best: f64,
+    ) -> Option<Candidate> {
         let (present, missing) =
             entries.split_at(entries.partition_point(|entry| entry.rank != MISSING_RANK));
         let label = |entry: &Entry| usize::from(self.labels[entry.row as usize]);
-        let (mut best, mut found) = (self.purity, None);
+        let mut found = None;
         for &tried in if missing.is_empty() { &[None][..] } else { &[Some(false), Some(true)] } {
-            let mut sides = Sides::new(self.counts, self.minbucket, best);
+            let mut sides = Sides::new(self, best);
             missing.iter().filter(|_| tried == Some(true)).for_each(|entry| sides.shift(label(entry), 1));
             for (at, pair) in present.windows(2).enumerate() {
                 sides.shift(label(&pair[0]), 1);
@@ -120,24 +137,25 @@ impl Parent<'_> {
         })
     }
 
-    /// From each level's class counts. Missing values are one more level, and so follow the better side.
-    pub fn on_levels<'a>(
+    /// The same from each level's class counts. Missing values are one more level, and so follow the better side.
+    pub fn on_levels<'b>(
         &self,
         feature: usize,
-        table: impl ExactSizeIterator<Item = &'a [u32]>,
+        table: impl ExactSizeIterator<Item = &'b [u32]>,
+        best: f64,
     ) -> Option<Candidate> {
         let (classes, levels) = (self.counts.len(), table.len() - 1);
-        let mut seen = SmallVec::<[(usize, &[u32]); EXHAUSTIVE_LEVELS]>::new();
+        let mut seen = SmallVec::<[(usize, &[u32]); 4]>::new();
         for (level, counts) in table.enumerate() {
-            if counts.iter().sum::<u32>() > 0 {
-                seen.push((level, counts));
+            match counts.iter().sum::<u32>() {
+                0 => {}
+                // The other levels together are too few for a side.
+                cases if i64::from(cases) + self.minbucket.max(1) as i64 > self.size => return None,
+                _ => seen.push((level, counts)),
             }
         }
-        if seen.len() < 2 {
-            return None;
-        }
 
-        let mut sides = Sides::new(self.counts, self.minbucket, self.purity);
+        let mut sides = Sides::new(self, best);
         let mut found: Option<(SmallVec<[usize; EXHAUSTIVE_LEVELS]>, bool)> = None;
         if seen.len() <= EXHAUSTIVE_LEVELS {
             for step in 1..1usize << (seen.len() - 1) {
@@ -163,7 +181,7 @@ impl Parent<'_> {
                     .collect();
                 let mut order: Vec<usize> = (0..seen.len()).collect();
                 order.sort_by(|&a, &b| shares[a].total_cmp(&shares[b]));
-                sides = Sides::new(self.counts, self.minbucket, sides.best);
+                sides = Sides::new(self, sides.best);
                 let mut cut = None;
                 for (taken, &at) in order.iter().enumerate() {
                     sides.shift_all(seen[at].1, 1);

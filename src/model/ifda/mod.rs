@@ -144,10 +144,12 @@ impl Settings {
         let count = (moments.present().count() - 1).clamp(1, kept.len()).min(dims.unwrap_or(usize::MAX));
         let mut directions = Vec::new();
         while directions.len() < count {
-            let Some(mut best) = problem.search(quick || certified, job)? else { break };
-            if certified {
-                best = problem.prove(best, job)?;
-            }
+            // The many short parallel steps cost less when a thread of the pool starts them.
+            let best = rayon::scope(|_| match problem.search(quick || certified, job)? {
+                Some(best) if certified => problem.prove(best, job).map(Some),
+                found => Ok(found),
+            });
+            let Some(best) = best? else { break };
             let a = &best.vector
                 / ((&metric * &best.vector).dot(&best.vector).sqrt()
                     * best.vector[best.vector.iamax()].signum());

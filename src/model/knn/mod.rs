@@ -80,11 +80,9 @@ impl Scaling {
     }
 
     fn points(&self, frame: &Frame, rows: &[u32]) -> (Points, Vec<u32>) {
-        Points::distinct(
-            rows.iter().flat_map(|&row| self.apply(frame, row)).collect(),
-            self.means.len(),
-            rows.len(),
-        )
+        let mut values = Vec::with_capacity(rows.len() * self.means.len());
+        rows.iter().for_each(|&row| values.extend(self.apply(frame, row)));
+        Points::distinct(values, self.means.len(), rows.len())
     }
 }
 
