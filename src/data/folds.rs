@@ -87,6 +87,12 @@ impl Deck<'_> {
             stratum.shuffle(random);
             stratum.into_iter().zip(&mut in_turn).for_each(|(row, part)| part_of[row as usize] = part as u32);
         }
+        // For two parts a pass each is faster.
+        if parts == 2 {
+            return [0, 1]
+                .map(|part| rows_where(self.rows.iter().copied(), |row| part_of[row as usize] == part))
+                .into();
+        }
         let mut dealt: Vec<Vec<u32>> =
             (0..parts).map(|_| Vec::with_capacity(self.rows.len() / parts + 1)).collect();
         for &row in self.rows {

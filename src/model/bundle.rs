@@ -12,8 +12,9 @@ type Lanes = [u32; LANES];
 /// How many cases or bundles one thread counts at a time.
 const PART: usize = 1 << 14;
 
-/// Cases that have the predictors of `row`, in one band of consecutive classes.
+/// Cases that have the predictors of `row`, in one band of consecutive classes. Aligned, it is moved faster.
 #[derive(Clone, Copy)]
+#[repr(align(16))]
 pub struct Bundle {
     pub row: u32,
     band: u32,

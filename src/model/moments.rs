@@ -10,8 +10,8 @@ use super::interface::Sample;
 use super::scatter::add_scatter;
 use crate::base::{Job, Result, limits};
 
-/// How many rows make one matrix product.
-const BLOCK: usize = 128;
+/// How many rows are summed about one mean.
+const BLOCK: usize = 256;
 /// How many sets of moments are held at each level of a cross-validation.
 const FAN: usize = 10;
 
@@ -51,7 +51,7 @@ impl<'a> Summariser<'a> {
 
     /// The moments of some rows. The order of summation does not depend on the number of threads.
     pub fn of(&self, rows: &[u32]) -> Result<Moments> {
-        if rows.len() > 128 * BLOCK {
+        if rows.len() > 64 * BLOCK {
             let (first, second) = rows.split_at(rows.len() / 2);
             let (first, second) = rayon::join(|| self.of(first), || self.of(second));
             return Ok(first?.merged(&second?));

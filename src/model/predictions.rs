@@ -44,12 +44,12 @@ pub(super) fn decide(
     rows: &[u32],
     job: &Job,
 ) -> Result<Decided> {
-    let patterns = match spec.family.scores_slowly {
-        true => Some(frame.patterns()),
+    let (distinct, places) = match spec.family.scores_slowly {
+        true => Some(frame.patterns().distinct(rows)),
         false if spec.is_external() => None,
-        false => frame.few_patterns(rows.len()),
-    };
-    let (distinct, places) = patterns.map(|patterns| patterns.distinct(rows)).unzip();
+        false => frame.few_patterns(rows.len()).map(|patterns| patterns.all(rows)),
+    }
+    .unzip();
     let rows = distinct.as_deref().unwrap_or(rows);
     let prior =
         spec.prior(fitted.shares().as_deref().unwrap_or(sizes)).map_err(|error| error.about("prior"))?;

@@ -9,7 +9,7 @@ use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{AsBytes, DataType};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
-use parquet::schema::types::ColumnDescriptor;
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 use rayon::prelude::*;
 
 use super::sheet::{Places, Raw, Sheet, Words};
@@ -17,8 +17,11 @@ use super::{Reading, Sink};
 use crate::base::{Error, Remark, Result, bail, ensure, limits, text};
 use crate::data::MISSING;
 
-/// About how many cells are decoded at a time.
+/// A row group of up to so many cells is decoded at once, so that only the pages in use are in memory.
+const WHOLE_CELLS: usize = 1 << 23;
+/// About how many cells of a larger one are decoded at a time.
 const BATCH_CELLS: usize = 1 << 20;
+const BATCH_ROWS: usize = 1 << 18;
 
 impl From<ParquetError> for Error {
     fn from(error: ParquetError) -> Self {
@@ -138,17 +141,22 @@ impl Reader<'_> {
         for group in 0..file.num_row_groups() {
             let mut columns = Vec::new();
             for &at in &flat {
-                columns.push((file.get_row_group(group)?.get_column_reader(at)?, schema.column(at)));
+                columns.push((Some(file.get_row_group(group)?.get_column_reader(at)?), schema.column(at)));
             }
             let mut left = file.metadata().row_group(group).num_rows().max(0) as usize;
+            let at_most = |cells: usize| (cells / names.len()).clamp(256, BATCH_ROWS);
+            let batch = if left <= at_most(WHOLE_CELLS) { left } else { at_most(BATCH_CELLS) };
             while left > 0 {
-                let rows = left.min((BATCH_CELLS / names.len()).clamp(256, 1 << 17));
-                let decode = |((reader, about), &text): (&mut (ColumnReader, _), &bool)| {
-                    let about: &std::sync::Arc<ColumnDescriptor> = about;
-                    let raw = cells(reader, about, rows)
-                        .map_err(|error| error.within(format!("column `{}`", about.name())))?;
-                    Ok(if text { Raw::Words(raw.into_words(None)) } else { raw })
-                };
+                let rows = left.min(batch);
+                let decode =
+                    |((reader, about), &text): (&mut (Option<ColumnReader>, ColumnDescPtr), &bool)| {
+                        let raw = reader
+                            .as_mut()
+                            .map_or(Ok(Raw::default()), |reader| cells(reader, about, rows))
+                            .map_err(|error| error.within(format!("column `{}`", about.name())))?;
+                        reader.take_if(|_| rows == left);
+                        Ok(if text { Raw::Words(raw.into_words(None)) } else { raw })
+                    };
                 let pending = self.pending.take();
                 let (taken, raws) = rayon::join(
                     || pending.map_or(Ok(()), &mut *sink),

@@ -14,6 +14,7 @@ use super::counts::Counts;
 use super::lanes::{LOG_ZERO, Lanes, log, log_sum};
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Result};
+use crate::data::MISSING;
 use crate::model::interface::Sample;
 
 /// The distinct training rows, and how often each class has each.
@@ -162,12 +163,14 @@ impl Cells {
     fn sums_by(&self, grid: Option<usize>, queries: &[&[u16]], lambdas: [f64; 8], job: &Job) -> Result<Sums> {
         let s = lambdas.map(|lambda| 2.0 * (1.0 - lambda));
         let agree = |levels: usize| Lanes::from_array(s.map(|s| (levels as f64 * (1.0 - s) + s).ln()));
-        let found = match grid {
+        let (classes, mut equal) = (self.members.len(), self.places(queries));
+        let mut others = match grid {
             Some(spare) => self.on_grid(spare, queries, s, job)?,
-            None => self.pairwise(queries, &agree, Lanes::from_array(s.map(log)), job)?,
+            None => self.pairwise(queries, &equal, &agree, Lanes::from_array(s.map(log)), job)?,
         };
-        let (classes, (equal, mut others)): (_, (Vec<u32>, Vec<Lanes>)) =
-            (self.members.len(), found.into_iter().unzip());
+        for (equal, members) in equal.iter_mut().zip(self.members.iter().cycle()) {
+            *equal = members.get(*equal as usize).map_or(0, |member| member.1);
+        }
         let by_variable: Vec<(f64, Lanes)> =
             self.levels.iter().map(|&levels| (-(levels as f64).ln(), agree(levels))).collect();
         let mut own = Vec::with_capacity(queries.len());
@@ -184,14 +187,28 @@ impl Cells {
         Ok(Sums { own, equal, others, classes })
     }
 
+    /// For each query and class, its place among the class's members, or [`MISSING`].
+    fn places(&self, queries: &[&[u16]]) -> Vec<u32> {
+        let index: HashMap<&[u16], u32> = self.rows().into_iter().zip(0..).collect();
+        let of_query = |query: &&[u16]| {
+            let cell = index.get(*query);
+            self.members.iter().map(move |members| {
+                let found = cell.and_then(|cell| members.binary_search_by_key(cell, |member| member.0).ok());
+                found.map_or(MISSING, |at| at as u32)
+            })
+        };
+        queries.par_iter().with_min_len(1024).flat_map_iter(of_query).collect()
+    }
+
     /// Compares each query with each cell. Cells with the same numbers of agreements share one term.
     fn pairwise(
         &self,
         queries: &[&[u16]],
+        places: &[u32],
         agree: &dyn Fn(usize) -> Lanes,
         differ: Lanes,
         job: &Job,
-    ) -> Result<Vec<(u32, Lanes)>> {
+    ) -> Result<Vec<Lanes>> {
         let packed = self.packed.get_or_init(|| Packed::new(self));
         let agree: Vec<Lanes> = packed.sizes.iter().map(|&size| agree(size)).collect();
         let groups =
@@ -204,11 +221,11 @@ impl Cells {
         let repeats =
             |members: &Vec<(u32, u32)>| (0..members.len()).filter(|&at| members[at].1 > 1).collect();
         let repeated: Vec<Vec<usize>> = self.members.iter().map(repeats).collect();
-        let index: HashMap<&[u16], u32> = self.rows().into_iter().zip(0..).collect();
-        job.blocks(queries, 64, self.members.len(), |queries, out: &mut [(u32, Lanes)]| {
+        let queries: Vec<_> = queries.iter().zip(places.chunks(self.members.len())).collect();
+        job.blocks(&queries, 64, self.members.len(), |queries, out: &mut [Lanes]| {
             let (mut common, mut tally, mut terms) = (Vec::new(), Vec::new(), Vec::new());
-            for (query, out) in queries.iter().zip(out.chunks_mut(self.members.len())) {
-                let (bits, cell) = (packed.pack(query, &self.levels), index.get(query));
+            for (&(query, places), out) in queries.iter().zip(out.chunks_mut(self.members.len())) {
+                let bits = packed.pack(query, &self.levels);
                 let present = query
                     .iter()
                     .zip(&self.levels)
@@ -221,12 +238,10 @@ impl Cells {
                     }
                     sum + differ * f64::from(common.next().unwrap_or(present as u32).saturating_sub(agreeing))
                 };
-                for (((members, words), repeated), out) in
-                    self.members.iter().zip(&packed.classes).zip(&repeated).zip(out)
+                for (((members, words), repeated), (out, &place)) in
+                    self.members.iter().zip(&packed.classes).zip(&repeated).zip(out.iter_mut().zip(places))
                 {
-                    let size = members.len();
-                    let equal =
-                        cell.and_then(|cell| members.binary_search_by_key(cell, |member| member.0).ok());
+                    let (size, equal) = (members.len(), (place != MISSING).then_some(place as usize));
                     count_common(&packed.words, words, &bits, size, &mut common);
                     terms.clear();
                     if signatures <= 4 * size {
@@ -253,7 +268,7 @@ impl Cells {
                             ));
                         }
                     }
-                    *out = (equal.map_or(0, |at| members[at].1), log_sum(terms.iter().copied()));
+                    *out = log_sum(terms.iter().copied());
                 }
             }
         })
@@ -261,7 +276,7 @@ impl Cells {
 
     /// Smooths each class's counts over the whole state space, one variable at a time. `spare` is 1 if
     /// missing values need a level of their own.
-    fn on_grid(&self, spare: usize, queries: &[&[u16]], s: [f64; 8], job: &Job) -> Result<Vec<(u32, Lanes)>> {
+    fn on_grid(&self, spare: usize, queries: &[&[u16]], s: [f64; 8], job: &Job) -> Result<Vec<Lanes>> {
         let state = |codes: &[u16]| {
             codes
                 .iter()
@@ -270,7 +285,7 @@ impl Cells {
                 .fold(0, |at, (&code, m)| at * (m + spare) + usize::from(code))
         };
         let states: Vec<usize> = queries.iter().map(|query| state(query)).collect();
-        let mut found = vec![(0, Lanes::ZERO); queries.len() * self.members.len()];
+        let mut found = vec![Lanes::ZERO; queries.len() * self.members.len()];
         for (class, members) in self.members.iter().enumerate() {
             let mut counts = vec![0.0; self.levels.iter().map(|levels| levels + spare).product()];
             members.iter().for_each(|&(cell, count)| counts[state(self.row(cell))] = f64::from(count));
@@ -285,7 +300,7 @@ impl Cells {
             let lanes: Vec<Vec<f64>> = (0..s.len()).into_par_iter().map(lane).collect::<Result<_>>()?;
             let source = s.map(|value| s.iter().position(|&first| first == value).unwrap_or_default());
             for (query, found) in found.iter_mut().skip(class).step_by(self.members.len()).enumerate() {
-                *found = (counts[states[query]] as u32, Lanes::from_array(source.map(|at| lanes[at][query])));
+                *found = Lanes::from_array(source.map(|at| lanes[at][query]));
             }
         }
         Ok(found)

@@ -22,7 +22,12 @@ impl Patterns {
         of_row.iter().zip(0..).for_each(|(&pattern, row)| examples[pattern as usize] = row);
         Self { of_row: of_row.into(), examples }
     }
-    /// One row for each pattern among `rows`, and for each of `rows` the position of its pattern.
+    /// One row for each pattern, and for each of `rows` the position of its pattern.
+    pub fn all(&self, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
+        (self.examples.clone(), rows.iter().map(|&row| self.of_row[row as usize]).collect())
+    }
+
+    /// The same with only the patterns among `rows`.
     pub fn distinct(&self, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
         let (count, of_row) = (self.examples.len(), &self.of_row[..]);
         let (mut positions, mut firsts) = (vec![MISSING; count], vec![0; count.min(rows.len()) + 1]);

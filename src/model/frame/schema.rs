@@ -130,9 +130,16 @@ impl Variable {
 }
 
 fn largest(numbers: &[f64]) -> f64 {
-    // The bits of a size sort as it does, and as whole numbers they are compared several at a time.
-    let bits = |number: &f64| if number.is_nan() { 0 } else { number.abs().to_bits() as i64 };
-    f64::from_bits(vectorised(|| numbers.iter().map(bits).fold(0, i64::max)) as u64)
+    let larger = |largest: f64, number: &f64| if number.abs() > largest { number.abs() } else { largest };
+    let (runs, rest) = numbers.as_chunks::<16>();
+    let by_lane = vectorised(
+        #[inline(always)]
+        || {
+            runs.iter()
+                .fold([0.0; 16], |largest, run| std::array::from_fn(|lane| larger(largest[lane], &run[lane])))
+        },
+    );
+    by_lane.iter().chain(rest).fold(0.0, larger)
 }
 
 /// Whether the categorical models take a column as it is.
