@@ -1,0 +1,191 @@
+//! The sums cell by cell, for any mix of levels. How a cell compares with the query on a run of variables
+//! is a small number, so its weight is a product of a few table entries.
+
+use std::array::from_fn;
+
+use super::{Cells, Query, agreement};
+use crate::base::numeric::vectorised;
+use crate::base::{Job, Result};
+use crate::data::MISSING;
+use crate::model::categorical::lanes::{LOG_ZERO, Lanes, log, log_sum};
+
+type Weights = [f64; 8];
+
+/// How many members are compared at a time.
+const BLOCK: usize = 512;
+
+/// The members of all classes in turn.
+pub struct Columns {
+    /// Variable by variable, their codes.
+    codes: Vec<Vec<u16>>,
+    cases: Vec<f64>,
+    /// Where each class's members start, and where the last one's end.
+    starts: Vec<usize>,
+}
+
+impl Columns {
+    fn new(cells: &Cells) -> Self {
+        let members = || cells.members.iter().flatten();
+        let column = |variable: usize| members().map(|member| cells.row(member.0)[variable]).collect();
+        let ends = cells.members.iter().scan(0, |end, members| {
+            *end += members.len();
+            Some(*end)
+        });
+        Self {
+            codes: (0..cells.levels.len()).map(column).collect(),
+            cases: members().map(|member| member.1.into()).collect(),
+            starts: [0].into_iter().chain(ends).collect(),
+        }
+    }
+}
+
+/// For each run of variables and each way to compare on it, the weight relative to agreeing on all.
+struct Tables {
+    run: usize,
+    /// A variable agrees, differs or, as a third digit if need be, is missing from the cell.
+    base: u16,
+    weights: Vec<Vec<Weights>>,
+    /// Whether they are held as logs, because their products could underflow.
+    are_logs: bool,
+}
+
+impl Tables {
+    fn new(cells: &Cells, s: Weights) -> Self {
+        let (run, base) = cells.runs();
+        let digits = |&levels: &usize| {
+            let agree = s.map(|s| agreement(levels, s));
+            [[1.0; 8], from_fn(|lane| s[lane] / agree[lane]), agree.map(f64::recip)]
+        };
+        let digits: Vec<[Weights; 3]> = cells.levels.iter().map(digits).collect();
+        let least = |digits: &[Weights; 3]| {
+            digits.as_flattened().iter().copied().filter(|&weight| weight > 0.0).fold(1.0, f64::min)
+        };
+        let are_logs = digits.iter().map(least).product::<f64>() < 1e-280;
+        let table = |digits: &[[Weights; 3]]| {
+            let longer = |table: Vec<Weights>, digits: &[Weights; 3]| {
+                let digits = &digits[..base.into()];
+                table
+                    .iter()
+                    .flat_map(|entry| digits.iter().map(|digit| from_fn(|lane| entry[lane] * digit[lane])))
+                    .collect()
+            };
+            let table = digits.iter().fold(vec![[1.0; 8]], longer);
+            if are_logs { table.into_iter().map(|weights| weights.map(log)).collect() } else { table }
+        };
+        Self { run, base, weights: digits.chunks(run).map(table).collect(), are_logs }
+    }
+
+    /// Each run's table entry for one member of a block.
+    #[inline(always)]
+    fn entries<'a>(&'a self, keys: &'a [[u16; BLOCK]], member: usize) -> impl Iterator<Item = &'a Weights> {
+        self.weights.iter().zip(keys).map(move |(table, keys)| &table[usize::from(keys[member % BLOCK])])
+    }
+}
+
+impl Cells {
+    /// The variables in a run, for tables of at most 256 entries, and the digits of one.
+    fn runs(&self) -> (usize, u16) {
+        let (longest, base) = if self.are_incomplete() { (5, 3) } else { (8, 2) };
+        (self.levels.len().div_ceil(self.levels.len().div_ceil(longest)), base)
+    }
+
+    /// About how many nanoseconds one query takes.
+    pub(super) fn products_cost(&self) -> f64 {
+        let (variables, runs) = (self.levels.len(), self.levels.len().div_ceil(self.runs().0));
+        // So many variables are likely to need logs.
+        let logs = if variables > 100 { 20.0 } else { 0.0 };
+        self.member_count() as f64 * (0.5 + 0.6 * runs as f64 + 0.06 * variables as f64 + logs)
+    }
+
+    pub(super) fn by_products(&self, queries: &[Query], s: Weights, job: &Job) -> Result<Vec<Lanes>> {
+        let (columns, tables) = (self.columns.get_or_init(|| Columns::new(self)), Tables::new(self, s));
+        job.blocks(queries, 64, self.members.len(), |queries, out: &mut [Lanes]| {
+            let (mut keys, mut terms) = (vec![[0; BLOCK]; tables.weights.len()], Vec::new());
+            for (query, out) in queries.iter().zip(out.chunks_mut(self.members.len())) {
+                let mut compared = 0;
+                for ((class, out), &place) in columns.starts.windows(2).zip(out).zip(query.places) {
+                    let equal = if place == MISSING { usize::MAX } else { class[0] + place as usize };
+                    let (mut sum, mut next) = ([0.0; 8], class[0]);
+                    while next < class[1] {
+                        if next == compared {
+                            compared = self.compare(columns, &tables, query.codes, next, &mut keys);
+                        }
+                        let members = next..compared.min(class[1]);
+                        next = members.end;
+                        let others = members.filter(|&member| member != equal);
+                        if tables.are_logs {
+                            let log = |member| {
+                                tables
+                                    .entries(&keys, member)
+                                    .fold(Lanes::ZERO, |sum, &log| sum + Lanes::from_array(log))
+                            };
+                            terms.extend(others.map(|member| (columns.cases[member], log(member))));
+                        } else {
+                            sum = add_products(sum, &tables, &keys, &columns.cases, others);
+                        }
+                    }
+                    *out =
+                        query.own + if tables.are_logs { log_sum(terms.iter().copied()) } else { logs(sum) };
+                    terms.clear();
+                }
+            }
+        })
+    }
+
+    /// Writes the keys of the block of members from `start` on, and returns its end.
+    fn compare(
+        &self,
+        columns: &Columns,
+        tables: &Tables,
+        query: &[u16],
+        start: usize,
+        keys: &mut [[u16; BLOCK]],
+    ) -> usize {
+        let end = columns.cases.len().min(start + BLOCK);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (variable, (codes, &levels)) in columns.codes.iter().zip(&self.levels).enumerate() {
+                    let (own, missing) = (query[variable], levels as u16);
+                    let (shift, counts) =
+                        (tables.base * u16::from(variable % tables.run > 0), u16::from(own != missing));
+                    for (key, &code) in keys[variable / tables.run].iter_mut().zip(&codes[start..end]) {
+                        *key = *key * shift + counts * (u16::from(code != own) + u16::from(code == missing));
+                    }
+                }
+            },
+        );
+        end
+    }
+}
+
+fn add_products(
+    mut sum: Weights,
+    tables: &Tables,
+    keys: &[[u16; BLOCK]],
+    cases: &[f64],
+    members: impl Iterator<Item = usize>,
+) -> Weights {
+    vectorised(
+        #[inline(always)]
+        move || {
+            for member in members {
+                let mut product = [cases[member]; 8];
+                for weights in tables.entries(keys, member) {
+                    for lane in 0..8 {
+                        product[lane] *= weights[lane];
+                    }
+                }
+                for lane in 0..8 {
+                    sum[lane] += product[lane];
+                }
+            }
+            sum
+        },
+    )
+}
+
+fn logs(sums: Weights) -> Lanes {
+    let zeros = Lanes::from_array(sums.map(|sum| if sum > 0.0 { 0.0 } else { LOG_ZERO }));
+    Lanes::from_array(sums).fast_max(Lanes::splat(1e-300)).ln() + zeros
+}
