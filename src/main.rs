@@ -1,6 +1,6 @@
 //! The `dda` program.
 
-/// It asks for large pages, which halves the time of jobs that fill much memory once.
+/// It is quick with the many small vectors of a study, and asks for large pages.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -4,6 +4,7 @@ mod error;
 pub(crate) mod file;
 mod job;
 pub mod limits;
+pub(crate) mod memory;
 pub(crate) mod numeric;
 pub(crate) mod options;
 mod table;

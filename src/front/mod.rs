@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use self::console::{Console, Format};
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 
-use crate::base::{Error, Remark, file};
+use crate::base::{Error, Remark, file, memory};
 use crate::interpreter::{Failure, Host, Interpreter, Script};
 use crate::output::Output;
 
@@ -101,6 +101,7 @@ impl Source {
 
 /// The whole program: reads the process's arguments, and does what they say.
 pub fn main() -> ExitCode {
+    memory::postpone_large_pages();
     let cli = Cli::parse();
     let runs_nothing = cli.action.as_ref().is_some_and(|action| !matches!(action, Action::Run(_)));
     let conflict = match (&cli.statements, &cli.action, &cli.report) {

@@ -101,14 +101,25 @@ impl Sample<'_> {
             .ok()
     }
 
-    /// Runs `work` on the sample without each fold. Large samples take their folds in turn, to bound
-    /// memory; their models are parallel inside.
+    /// Runs `work` on the sample without each fold.
     pub fn without_each<T: Send>(
         &self,
         folds: &[Vec<u32>],
         work: impl Fn(usize, &Sample) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let at_once = if self.rows.len() * self.frame.columns.len() > 700_000 { folds.len() } else { 1 };
+        self.without_each_holding(0, folds, work)
+    }
+
+    /// The same for work that holds `extra` numbers for each case. Large samples take their folds in turn,
+    /// to bound memory; their models are parallel inside.
+    fn without_each_holding<T: Send>(
+        &self,
+        extra: usize,
+        folds: &[Vec<u32>],
+        work: impl Fn(usize, &Sample) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let at_once =
+            if self.rows.len() * (self.frame.columns.len() + extra) > 700_000 { folds.len() } else { 1 };
         let one = |fold: usize| work(fold, &Sample { rows: &complement(self.rows, &folds[fold]), ..*self });
         let results: Vec<Result<T>> =
             (0..folds.len()).into_par_iter().with_min_len(at_once).map(one).collect();
@@ -127,6 +138,11 @@ pub trait Learner: Send + Sync {
     /// better than to start again each time.
     fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
         refit_folds(self, sample, folds, job, visit)
+    }
+
+    /// How many numbers a fit holds for each case, besides its predictors.
+    fn workspace(&self, _sample: &Sample) -> usize {
+        0
     }
 
     /// Columns that hold results, and so are no predictors for any model.
@@ -148,7 +164,7 @@ pub fn refit_folds<L: Learner + ?Sized>(
     visit: &Visit,
 ) -> Result<()> {
     sample
-        .without_each(folds, |fold, training| {
+        .without_each_holding(learner.workspace(sample), folds, |fold, training| {
             job.check().and_then(|()| visit(fold, learner.fit(training, job)))
         })
         .map(drop)

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::numeric::argmax;
 use crate::base::{
-    Error, Job, Kind, Opt, Options, Random, Remark, Result, Table, Value, bail, ensure, limits,
+    Error, Job, Kind, Opt, Options, Random, Remark, Result, Table, Value, bail, ensure, limits, memory,
 };
 use crate::data::{Categories, Column, Dataset, Values};
 
@@ -147,6 +147,7 @@ impl Population {
     /// A sample of `cases` in all, with the classes in proportion.
     pub(crate) fn draw(self: &Arc<Self>, cases: usize, random: &mut Random, job: &Job) -> Result<Dataset> {
         limits::SIMULATED_CELLS.check(cases as f64 * self.law.shape().1 as f64)?;
+        memory::expect_cells(cases * self.law.shape().1);
         let (mut codes, mut before) = (Vec::with_capacity(cases), 0);
         for (class, size) in (0..).zip(&self.sizes) {
             before += size;

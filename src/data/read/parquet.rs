@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use super::sheet::{Places, Raw, Sheet, Words};
 use super::{Reading, Sink};
-use crate::base::{Error, Remark, Result, bail, ensure, limits, text};
+use crate::base::{Error, Remark, Result, bail, ensure, limits, memory, text};
 use crate::data::MISSING;
 
 /// A row group of up to so many cells is decoded at once, so that only the pages in use are in memory.
@@ -118,6 +118,7 @@ impl Reader<'_> {
         let keys: Vec<_> = keys.iter().filter(|(key, _)| !names.contains(key)).collect();
         names.extend(keys.iter().map(|(key, _)| key.clone()));
         limits::COLUMNS.check(names.len() as f64)?;
+        memory::expect_cells(self.expected.saturating_mul(names.len()));
         if self.headings.is_empty() {
             self.headings.clone_from(&names);
             let lists: Vec<&str> = nested.iter().map(|&at| schema.get_column_root(at).name()).collect();

@@ -4,7 +4,7 @@ use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use crate::base::{Result, limits, text};
+use crate::base::{Result, limits, memory, text};
 use crate::data::{Categories, MISSING};
 
 /// Cells of text, each distinct one stored once.
@@ -127,6 +127,7 @@ impl Sheet {
         limits::CELLS.check(rows * other.columns.len() as f64)?;
         if self.columns.is_empty() {
             let room = other.likely.min(limits::CELLS.most / other.columns.len().max(1)).max(rows as usize);
+            memory::expect_cells(room * other.columns.len());
             other.columns.iter_mut().for_each(|column| column.reserve(room - other.rows));
             *self = other;
             return Ok(());

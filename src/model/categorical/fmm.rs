@@ -34,6 +34,9 @@ struct Fmm {
 }
 
 impl Learner for Lambda {
+    fn workspace(&self, sample: &Sample) -> usize {
+        if self.0.is_some() { 0 } else { smoothing::workspace(sample) }
+    }
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
         let cells = Cells::of(sample);
         if let Some(lambda) = self.0 {

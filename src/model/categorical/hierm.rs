@@ -192,6 +192,9 @@ impl Settings {
 }
 
 impl Learner for Settings {
+    fn workspace(&self, sample: &Sample) -> usize {
+        smoothing::workspace(sample)
+    }
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
         let cells = Cells::of(sample);
         let (counts, class_sizes) = (cells.counts(), cells.sizes());

@@ -19,6 +19,11 @@ pub fn lanes(lambda: Option<f64>) -> [f64; 8] {
     lambda.map_or(GRID, |lambda| [lambda; 8])
 }
 
+/// How many numbers trials hold for each case. Equal cases share them.
+pub fn workspace(sample: &Sample) -> usize {
+    GRID.len() * sample.classes.len() * sample.frame.patterns().examples.len() / sample.labels.len()
+}
+
 /// The scored cases of one cell and one group of classes, and each group's log density without them.
 pub struct LeftOut {
     pub cell: usize,

@@ -12,9 +12,13 @@ pub fn write(out: &mut (dyn Write + Send), table: &Table, job: &Job) -> Result<(
     ensure!(table.rows() < 1 << 20 && headings.len() <= 1 << 14, "the table is past Excel's limit of 1,048,575 rows and 16,384 columns";
         "save it as .csv or .parquet");
     let (mut book, bold) = (Workbook::new(), Format::new().set_bold());
-    let sheet = book
-        .add_worksheet()
-        .set_name(table.name())
+    // In memory a cell takes over 100 bytes, so the rows of a large table wait in a temporary file.
+    let sheet = match table.rows() * headings.len() {
+        ..100_000 => Ok(book.add_worksheet()),
+        _ => book.add_worksheet_with_low_memory(),
+    };
+    let sheet = sheet
+        .and_then(|sheet| sheet.set_name(table.name()))
         .and_then(|sheet| sheet.set_freeze_panes(1, 0))
         .map_err(failure)?;
     for (at, heading) in (0..).zip(&headings) {

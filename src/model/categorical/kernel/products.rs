@@ -11,6 +11,10 @@ use crate::model::categorical::lanes::{LOG_ZERO, Lanes, log, log_sum};
 
 type Weights = [f64; 8];
 
+/// A weight for each key, each in one cache line.
+#[repr(align(64))]
+struct Table([Weights; 256]);
+
 /// How many members are compared at a time.
 const BLOCK: usize = 512;
 
@@ -44,7 +48,7 @@ struct Tables {
     run: usize,
     /// A variable agrees, differs or, as a third digit if need be, is missing from the cell.
     base: u16,
-    weights: Vec<Vec<Weights>>,
+    weights: Vec<Table>,
     /// Whether they are held as logs, because their products could underflow.
     are_logs: bool,
 }
@@ -62,24 +66,31 @@ impl Tables {
         };
         let are_logs = digits.iter().map(least).product::<f64>() < 1e-280;
         let table = |digits: &[[Weights; 3]]| {
-            let longer = |table: Vec<Weights>, digits: &[Weights; 3]| {
-                let digits = &digits[..base.into()];
-                table
-                    .iter()
-                    .flat_map(|entry| digits.iter().map(|digit| from_fn(|lane| entry[lane] * digit[lane])))
-                    .collect()
-            };
-            let table = digits.iter().fold(vec![[1.0; 8]], longer);
-            if are_logs { table.into_iter().map(|weights| weights.map(log)).collect() } else { table }
+            let (mut table, mut size, base) = ([[1.0; 8]; 256], 1, usize::from(base));
+            for digits in digits {
+                size *= base;
+                for key in (0..size).rev() {
+                    table[key] = from_fn(|lane| table[key / base][lane] * digits[key % base][lane]);
+                }
+            }
+            table
+                .iter_mut()
+                .take(if are_logs { size } else { 0 })
+                .for_each(|weights| *weights = weights.map(log));
+            Table(table)
         };
         Self { run, base, weights: digits.chunks(run).map(table).collect(), are_logs }
     }
+}
 
-    /// Each run's table entry for one member of a block.
-    #[inline(always)]
-    fn entries<'a>(&'a self, keys: &'a [[u16; BLOCK]], member: usize) -> impl Iterator<Item = &'a Weights> {
-        self.weights.iter().zip(keys).map(move |(table, keys)| &table[usize::from(keys[member % BLOCK])])
-    }
+/// Each run's table entry for one member of a block.
+#[inline(always)]
+fn entries<'a>(
+    tables: &'a [Table],
+    keys: &'a [[u16; BLOCK]],
+    member: usize,
+) -> impl Iterator<Item = &'a Weights> {
+    tables.iter().zip(keys).map(move |(table, keys)| &table.0[usize::from(keys[member % BLOCK] as u8)])
 }
 
 impl Cells {
@@ -110,19 +121,18 @@ impl Cells {
                         if next == compared {
                             compared = self.compare(columns, &tables, query.codes, next, &mut keys);
                         }
-                        let members = next..compared.min(class[1]);
-                        next = members.end;
-                        let others = members.filter(|&member| member != equal);
+                        let end = compared.min(class[1]).min(if next <= equal { equal } else { usize::MAX });
+                        let members = (next..end).zip(&columns.cases[next..end]);
                         if tables.are_logs {
                             let log = |member| {
-                                tables
-                                    .entries(&keys, member)
+                                entries(&tables.weights, &keys, member)
                                     .fold(Lanes::ZERO, |sum, &log| sum + Lanes::from_array(log))
                             };
-                            terms.extend(others.map(|member| (columns.cases[member], log(member))));
+                            terms.extend(members.map(|(member, &cases)| (cases, log(member))));
                         } else {
-                            sum = add_products(sum, &tables, &keys, &columns.cases, others);
+                            sum = add_products(sum, &tables.weights, &keys, members);
                         }
+                        next = end.max(next + 1);
                     }
                     *out =
                         query.own + if tables.are_logs { log_sum(terms.iter().copied()) } else { logs(sum) };
@@ -159,19 +169,19 @@ impl Cells {
     }
 }
 
-fn add_products(
-    mut sum: Weights,
-    tables: &Tables,
+fn add_products<'a>(
+    start: Weights,
+    tables: &[Table],
     keys: &[[u16; BLOCK]],
-    cases: &[f64],
-    members: impl Iterator<Item = usize>,
+    members: impl Iterator<Item = (usize, &'a f64)>,
 ) -> Weights {
     vectorised(
         #[inline(always)]
         move || {
-            for member in members {
-                let mut product = [cases[member]; 8];
-                for weights in tables.entries(keys, member) {
+            let mut sum = start;
+            for (member, &cases) in members {
+                let mut product = [cases; 8];
+                for weights in entries(tables, keys, member) {
                     for lane in 0..8 {
                         product[lane] *= weights[lane];
                     }
