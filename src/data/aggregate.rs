@@ -4,6 +4,7 @@ use std::path::Path;
 
 use foldhash::fast::FixedState;
 use indexmap::{IndexMap, IndexSet};
+use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
@@ -222,12 +223,21 @@ impl Groups {
                 let present = group_of
                     .iter()
                     .zip(readings)
-                    .filter(|(group, reading)| **group != MISSING && !reading.is_nan());
+                    .enumerate()
+                    .filter(|(_, (group, reading))| **group != MISSING && !reading.is_nan());
                 match (&mut variable.readings[..], &mut variable.tallies[..]) {
                     ([], tallies) => {
-                        present.for_each(|(&group, &reading)| tallies[group as usize].add(reading))
+                        for (row, (&group, &reading)) in present {
+                            // The groups come in any order, so a later row's tally is fetched meanwhile.
+                            group_of
+                                .get(row + 16)
+                                .inspect(|&&later| prefetch_index(&*tallies, later as usize));
+                            tallies[group as usize].add(reading);
+                        }
                     }
-                    (kept, _) => present.for_each(|(&group, &reading)| kept[group as usize].push(reading)),
+                    (kept, _) => {
+                        present.for_each(|(_, (&group, &reading))| kept[group as usize].push(reading))
+                    }
                 }
             }
             job.check()

@@ -69,6 +69,7 @@ impl<'a> Summariser<'a> {
                 moments.add(class, block.len() as f64, &mean);
             }
         }
+        moments.scatters.iter_mut().for_each(DMatrix::fill_lower_triangle_with_upper_triangle);
         Ok(moments)
     }
 

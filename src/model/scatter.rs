@@ -10,7 +10,7 @@ use super::frame::Matrix;
 const PANEL: usize = 8;
 const BAND: usize = 4;
 
-/// Adds the scatter of `rows` about their mean, and returns the mean. The `next` rows are fetched meanwhile.
+/// Adds the scatter of `rows` about their mean to the upper triangle, and returns the mean. The `next` rows are fetched meanwhile.
 pub fn add_scatter(matrix: &Matrix, rows: &[u32], next: &[u32], scatter: &mut DMatrix<f64>) -> DVector<f64> {
     pulp::Arch::new().dispatch(Block { matrix, rows, next, scatter })
 }
@@ -50,10 +50,8 @@ impl WithSimd for Block<'_> {
                 matrix.prefetch(next.next().unwrap_or_default());
                 let sums = products(simd, panel, &panels[band / PANEL * cases..], band % PANEL / BAND);
                 for (term, sums) in (band..width).zip(sums) {
-                    for (other, sum) in (first..=term).zip(sums) {
-                        scatter[(other, term)] += sum;
-                        scatter[(term, other)] = scatter[(other, term)];
-                    }
+                    let column = &mut scatter.as_mut_slice()[term * width..][first..=term];
+                    column.iter_mut().zip(sums).for_each(|(entry, sum)| *entry += sum);
                 }
             }
         }
@@ -99,4 +97,34 @@ fn products<S: Simd>(
         }
     }
     sums
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use rand::RngExt;
+
+    use super::*;
+    use crate::base::Job;
+    use crate::data::{Column, Dataset};
+    use crate::model::frame::{Coding, Frame};
+    use crate::model::gaussian::LDA;
+
+    #[test]
+    fn equals_the_product_of_the_centred_cases_at_any_width() {
+        let (mut random, rows) = (Job::default().random("test", 0), [0, 2, 3, 7, 8]);
+        for width in 1..20 {
+            let x = DMatrix::<f64>::from_fn(9, width, |_, _| random.random());
+            let column = |at: usize| Column::numeric(format!("x{at}"), x.column(at).as_slice());
+            let data = Arc::new(Dataset::new("test", (0..width).map(column).collect()).unwrap());
+            let frame = Frame::of(&data, &Vec::from_iter(data.columns()), &LDA).unwrap();
+            let mut scatter = DMatrix::zeros(width, width);
+            let mean = add_scatter(frame.matrix(Coding::Bounds), &rows, &[1], &mut scatter);
+            let chosen = x.select_rows(&rows.map(|row| row as usize));
+            let centred = &chosen - DVector::repeat(rows.len(), 1.0) * chosen.row_mean();
+            assert!((mean.transpose() - chosen.row_mean()).amax() < 1e-14);
+            assert!((scatter - centred.tr_mul(&centred).upper_triangle()).amax() < 1e-14);
+        }
+    }
 }

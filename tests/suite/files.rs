@@ -93,6 +93,46 @@ fn the_habits_of_r_pandas_and_databases_are_understood() {
 }
 
 #[test]
+fn a_workbook_may_start_anywhere_and_have_gaps() {
+    let (mut lab, mut book) = (Lab::new(), rust_xlsxwriter::Workbook::new());
+    book.add_worksheet().write(0, 0, "Notes").unwrap();
+    let sheet = book.add_worksheet();
+    sheet.write_row(2, 3, ["class", "x", "y"]).unwrap().write_column(3, 3, ["a", "b", "a"]).unwrap();
+    sheet.write(3, 4, 1.5).unwrap().write(4, 5, true).unwrap().write(5, 4, -2).unwrap();
+    book.save(lab.path("t.xlsx")).unwrap();
+    assert_eq!(lab.run("load \"t.xlsx\"; head").cells("head"), "class|x|y\na|1.5|\nb||TRUE\na|-2|");
+    book.worksheet_from_index(1).unwrap().write(5, 4, "inf").unwrap();
+    book.save(lab.path("t.xlsx")).unwrap();
+    assert_mentions(&lab.error("load \"t.xlsx\""), &["row 6", "`x`", "infinite"]);
+}
+
+#[test]
+fn an_infinite_number_in_a_later_row_group_is_named() {
+    use parquet::{
+        data_type::DoubleType, file::writer::SerializedFileWriter, schema::parser::parse_message_type,
+    };
+    let mut lab = Lab::new();
+    let schema = parse_message_type("message m { required double x; }").unwrap().into();
+    let file = std::fs::File::create(lab.path("t.parquet")).unwrap();
+    let mut writer = SerializedFileWriter::new(file, schema, Default::default()).unwrap();
+    for numbers in [[1.0, 2.0], [3.0, f64::INFINITY], [5.0, 6.0]] {
+        let mut group = writer.next_row_group().unwrap();
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<DoubleType>().write_batch(&numbers, None, None).unwrap();
+        column.close().and_then(|()| group.close()).unwrap();
+    }
+    writer.close().unwrap();
+    assert_mentions(&lab.error("load \"t.parquet\""), &["row 4", "`x`", "infinite"]);
+}
+
+#[test]
+fn a_large_table_comes_back_whole_from_a_workbook() {
+    let mut lab = Lab::new();
+    let saved = lab.run("sim gaussian P=9 n=5500; save data \"t.xlsx\"; describe");
+    assert_eq!(lab.run("load \"t.xlsx\"; describe").cells("describe"), saved.cells("describe"));
+}
+
+#[test]
 fn a_workbook_may_have_merged_cells_and_numbers_as_text() {
     let (mut lab, mut book) = (Lab::new(), rust_xlsxwriter::Workbook::new());
     let sheet = book

@@ -51,6 +51,29 @@ proptest! {
         }
     }
 
+    /// With few patterns, equal rows are counted and predicted together. Constant columns with gaps make
+    /// too many patterns possible for that, and tell the models nothing.
+    #[test]
+    fn bundling_equal_rows_changes_nothing(seed: u64, classes in 2..10usize) {
+        let mut random = random(seed);
+        let data = csv("a,b,c,k1,k2,k3,k4,k5,class", 900, |row| {
+            let cells = [2, 3, 4].map(|levels| match random.random_range(0..10) {
+                0 => String::new(),
+                1..4 => format!("l{}", row % classes % levels),
+                _ => format!("l{}", random.random_range(0..levels)),
+            });
+            format!("{},k,k,k,k,k,c{}", cells.join(","), row % classes)
+        });
+        let mut lab = Lab::with(data);
+        for model in ["cart", "cart cp=0", "cart cp=cv", "foim", "foim ties=none", "knn", "lda"] {
+            let [few, many] = ["vars=[a, b, c]", ""].map(|vars| lab.run(&format!("load \"t.csv\"; fit {model} {vars}; predict folds=3")));
+            assert_close(&few.numbers("predict", "p_c1"), &many.numbers("predict", "p_c1"), 1e-9);
+            prop_assert_eq!(few.texts("predict", "predicted"), many.texts("predict", "predicted"));
+            let ties = |outputs: &dda::Outputs| outputs.to_string().lines().find(|line| line.contains(" tied ")).map(String::from);
+            prop_assert_eq!(ties(&few), ties(&many));
+        }
+    }
+
     #[test]
     fn units_and_signs_change_no_posterior(seed: u64, power in -150..150i32, negative: bool, shift in -50.0..50.0) {
         let changed = intervals(seed, 10f64.powi(power) * if negative { -3.0 } else { 3.0 }, shift);

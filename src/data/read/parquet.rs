@@ -156,14 +156,21 @@ impl Reader<'_> {
                             .map_or(Ok(Raw::default()), |reader| cells(reader, about, rows))
                             .map_err(|error| error.within(format!("column `{}`", about.name())))?;
                         reader.take_if(|_| rows == left);
-                        Ok(if text { Raw::Words(raw.into_words(None)) } else { raw })
+                        let raw = if text { Raw::Words(raw.into_words(None)) } else { raw };
+                        Ok((raw.has_infinite(), raw))
                     };
                 let pending = self.pending.take();
                 let (taken, raws) = rayon::join(
                     || pending.map_or(Ok(()), &mut *sink),
-                    || columns.par_iter_mut().zip(&is_text).map(decode).collect::<Result<Vec<Raw>>>(),
+                    || {
+                        columns
+                            .par_iter_mut()
+                            .zip(&is_text)
+                            .map(decode)
+                            .collect::<Result<(Vec<bool>, Vec<Raw>)>>()
+                    },
                 );
-                let mut raws = taken.and(raws)?;
+                let (infinite, mut raws) = taken.and(raws)?;
                 raws.extend(keys.iter().map(|(_, value)| constant(value, rows)));
                 self.pending = Some(Sheet {
                     headings: self.headings.clone(),
@@ -171,6 +178,7 @@ impl Reader<'_> {
                     rows,
                     places: Places { unit: "row", starts: vec![(0, self.done + 1)] },
                     typed: true,
+                    infinite: infinite.contains(&true),
                     expected: self.expected,
                     ..Sheet::default()
                 });

@@ -4,6 +4,7 @@ use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
+use crate::base::numeric::vectorised;
 use crate::base::{Result, limits, memory, text};
 use crate::data::{Categories, MISSING};
 
@@ -56,6 +57,11 @@ impl Raw {
                 Words { codes, words: levels.iter().map(|level| spelt(level).into_bytes().into()).collect() }
             }
         }
+    }
+
+    pub fn has_infinite(&self) -> bool {
+        let Self::Numbers(numbers) = self else { return false };
+        vectorised(|| numbers.iter().fold(false, |any, number| any | number.is_infinite()))
     }
 
     fn reserve(&mut self, rows: usize) {
@@ -114,6 +120,8 @@ pub struct Sheet {
     pub doubts_points: bool,
     /// Whether the format has types of its own, so that text is never a number.
     pub typed: bool,
+    /// Whether any number is infinite, which only a typed format allows.
+    pub infinite: bool,
     /// How many rows the whole file has, if that is known.
     pub expected: usize,
     /// A guess at it from the file's size, so that columns need not grow by copying.
@@ -134,6 +142,7 @@ impl Sheet {
         }
         other.places.starts.iter().for_each(|&(row, line)| self.places.note(self.rows + row, line));
         self.rows += other.rows;
+        self.infinite |= other.infinite;
         self.columns
             .par_iter_mut()
             .zip(other.columns)

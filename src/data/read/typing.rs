@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::number::{self, Readings};
 use super::sheet::{Raw, Sheet, Words};
 use super::{Reading, dialect, pairing, roles, symbolic};
-use crate::base::numeric::vectorised;
+
 use crate::base::text::{count, exact, list_at_most, shorten};
 use crate::base::{Error, Remark, Result, bail, ensure, text};
 use crate::data::{Categories, Column, Dataset, Intervals, MISSING, Values};
@@ -193,9 +193,7 @@ impl Typist<'_> {
         {
             numbers.iter_mut().filter(|number| **number == code).for_each(|number| *number = f64::NAN);
         }
-        let any_infinite =
-            vectorised(|| numbers.iter().fold(false, |any, number| any | number.is_infinite()));
-        match any_infinite.then(|| numbers.iter().position(|number| number.is_infinite())).flatten() {
+        match self.sheet.infinite.then(|| numbers.iter().position(|number| number.is_infinite())).flatten() {
             Some(row) => Err(self.infinite(at, row, &numbers[row].to_string())),
             None => Ok(numbers),
         }

@@ -43,7 +43,7 @@ impl Codes {
 
 impl Frame {
     pub fn codes(&self) -> &Codes {
-        const BLOCK: usize = 1024;
+        const BLOCK: usize = 256;
         cached(&self.codes, || {
             let (levels, patterns) = (self.schema.level_counts(), self.few_patterns(self.data.rows()));
             let (width, rows) =
@@ -59,6 +59,7 @@ impl Frame {
                         }
                         None => column.codes[block * BLOCK..].into(),
                     };
+                    prefetch(codes.get(BLOCK..2 * BLOCK).unwrap_or_default());
                     for (row, &code) in cells.chunks_exact_mut(width).zip(&*codes) {
                         row[at] = code.min(levels as u32) as u16;
                     }

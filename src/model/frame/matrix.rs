@@ -149,6 +149,7 @@ impl Frame {
                 .for_each(|(cell, &code)| *cell = f64::from(code == level));
         }
         let Some((lower, upper)) = column.bounds() else { return };
+        prefetch(lower.get(start + BLOCK..start + 2 * BLOCK).unwrap_or_default());
         if term.part == Part::Lower {
             return cells.zip(&lower[start..]).for_each(|(cell, lower)| *cell = lower * term.unit);
         }
