@@ -41,11 +41,15 @@ def run(script: str, output: str = "json") -> Run:
         text = out.read()
     if status != 0:
         raise RuntimeError(f"{script}\n{text[-600:]}")
-    return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), text)
+    return Run(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6, text)
 
 
-def fastest(script: str, output: str = "json", times: int = 5) -> Run:
-    return min((run(script, output) for _ in range(times)), key=lambda done: done.seconds)
+def fastest(script: str, output: str = "json") -> Run:
+    """The best of as many runs as fill two seconds, and at least four, with the highest peak of memory."""
+    runs: list[Run] = []
+    while len(runs) < 4 or sum(done.seconds for done in runs) < 2:
+        runs.append(run(script, output))
+    return Run(min(done.seconds for done in runs), max(done.megabytes for done in runs), runs[0].output)
 
 
 def helper(module: str, *arguments: str) -> str:

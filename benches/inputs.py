@@ -31,6 +31,14 @@ def categorical(cases: int, variables: int, classes: int, levels: int) -> pl.Dat
     return frame(np.column_stack(columns), labels)
 
 
+def questionnaire(cases: int) -> pl.DataFrame:
+    """Ten questions with different numbers of levels."""
+    labels = RANDOM.integers(3, size=cases)
+    answers = [RANDOM.integers(levels, size=cases) for levels in (2, 2, 3, 3, 4, 5, 5, 7, 7, 10)]
+    typical = [np.where(RANDOM.random(cases) < 0.3, (labels + j) % (x.max() + 1), x) for j, x in enumerate(answers)]
+    return frame(np.column_stack(typical), labels)
+
+
 def predictions(cases: int) -> pl.DataFrame:
     given = RANDOM.integers(6, size=cases, dtype=np.int32)
     guess = RANDOM.integers(6, size=cases, dtype=np.int32)

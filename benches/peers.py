@@ -131,4 +131,4 @@ PEERS: dict[str, list[Work]] = {
 
 if __name__ == "__main__":
     name = sys.argv[1]
-    print(json.dumps(mass() if name == "classmap" else min(timed(work) for work in PEERS[name] for _ in range(2))))
+    print(json.dumps(mass() if name == "classmap" else min(timed(work) for work in PEERS[name] for _ in range(4))))

@@ -145,7 +145,7 @@ def main(chosen: list[str]) -> None:
         run('load "map.parquet"; for ending in [csv, tsv, xlsx] { save data "map.$ending" }')
         print_heading("without a peer", "dda", "peak memory")
         for script in ALONE:
-            done = fastest(script, "text", times=3)
+            done = fastest(script, "text")
             print_row(f"`{script}`", duration(done.seconds), f"{done.megabytes:.0f} MB")
 
 

@@ -45,11 +45,27 @@ NUMERIC = [*judged("knn", "cart"), "classmap", *judged("qda shrink=auto", "lda")
 CATEGORICAL = [*judged("cart", "fmm", "hierm"), "suspects", *judged("foim"), *FIGURES, "eval folds=loo"]
 EXTRAS = [*judged("cart cp=cv", "qda robust=true", "ifda", "qda"), "eval all", "eval folds=loo", "compare"]
 INTERVAL = ["fit ifda", "eval", "project", "classmap", "suspects", "fit ifda delta=auto", "describe"]
+EXTERNAL = [
+    'fit lda; predict; save "p.csv"',
+    'load "p.csv" class=given ignore=[case]; fit external probs="p_"; eval all',
+    "suspects",
+]
+STUDY = "study bahadur K=4 n=$quarter rho=0.1 models=[foim, cart, hierm] reps=10"
+SIMULATED = [
+    *[f"sim {generator} K=4 n=$quarter; fit bayes; eval" for generator in ("bahadur", "gaussian", "interval")],
+    f'for i in 1..2 {{ {STUDY} shard=$i/2; save "shard$i.csv" }}',
+    'merge "shard*.csv"',
+]
+READINGS = ["aggregate by=unit", 'aggregate by=unit from="$file"', 'aggregate by=unit from="$file" trim=0.05']
 
 SHAPES: dict[str, tuple[int, Callable[[int], pl.DataFrame], list[str]]] = {
     "numbers": (10_000, lambda n: inputs.numeric(n, 10, 3), NUMERIC + EXTRAS + SAVES + FILES + EDITS),
     "categories": (10_000, lambda n: inputs.categorical(n, 10, 3, 3), [*CATEGORICAL, "compare"]),
     "intervals": (10_000, lambda n: inputs.intervals(n, 10, 3), INTERVAL),
+    "questionnaire": (2_000, lambda n: with_gaps(inputs.questionnaire(n)), [*CATEGORICAL, "compare"]),
+    "readings": (100_000, lambda n: inputs.readings(n, n // 50), READINGS),
+    "other-tools": (10_000, lambda n: inputs.numeric(n, 10, 3), EXTERNAL),
+    "simulated": (10_000, lambda n: inputs.numeric(100, 2, 2), SIMULATED),
     "wide": (2_000, lambda n: inputs.numeric(n, 300, 3), NUMERIC),
     "wide-intervals": (2_000, lambda n: inputs.intervals(n, 50, 4), INTERVAL[:2]),
     "60-variables": (2_000, lambda n: inputs.categorical(n, 60, 3, 2), CATEGORICAL),
@@ -79,13 +95,17 @@ def through_the_repl(script: str) -> float:
     return time.perf_counter() - start
 
 
+def opening(size: int) -> str:
+    return f'let quarter = {size // 4}; let file = "sweep{size}.parquet"; load "$file"'
+
+
 def sweep(shape: str) -> None:
     large, make, statements = SHAPES[shape]
     sizes, columns = [1_000, large, 10 * large], []
     for size in sizes:
         make(size).write_parquet(WORK / f"sweep{size}.parquet")
         with kernels.started("dda") as (_, client):
-            kernels.cell(client, f'load "sweep{size}.parquet"')
+            kernels.cell(client, opening(size))
             columns.append([kernels.cell(client, statement) for statement in statements])
             start = time.perf_counter()
             client.complete("qresid x", reply=True)
@@ -93,7 +113,7 @@ def sweep(shape: str) -> None:
     print_heading(shape, *[f"{size:,} cases" for size in sizes])
     for statement, *times in zip([*statements, "(completion)"], *columns, strict=True):
         print_row(statement, *map(duration, times[:2]), duration(times[2]) + " !" * (times[2] > 15 * times[1]))
-    scripts = ["; ".join([f'load "sweep{size}.parquet"', *statements]) for size in sizes[:2]]
+    scripts = ["; ".join([opening(size), *statements]) for size in sizes[:2]]
     runs = [run(script, "text") for script in scripts]
     print_row("all: kernel", *[duration(sum(times)) for times in columns])
     print_row("all: runner", *[f"{duration(done.seconds)}" for done in runs], "")
