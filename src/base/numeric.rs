@@ -96,6 +96,12 @@ pub fn normal_quantile(probability: f64) -> f64 {
     Normal::standard().inverse_cdf(probability.clamp(0.0, 1.0))
 }
 
+/// The sum of the products of the values that both have.
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
 /// The position of the first largest value.
 pub fn argmax(values: impl IntoIterator<Item = f64>) -> usize {
     let first_best = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };

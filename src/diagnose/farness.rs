@@ -46,9 +46,7 @@ impl Calibration {
             }
         }
         let typical = |distances: &[f64]| {
-            median(
-                &mut distances.iter().copied().filter(|&d| d > 1e-10 * f64::MIN_POSITIVE).collect::<Vec<_>>(),
-            )
+            median(&mut distances.iter().copied().filter(|&d| d > 0.0).collect::<Vec<_>>())
         };
         let overall = typical(&own.concat());
         let scales: Vec<f64> = own

@@ -3,6 +3,7 @@
 
 use rayon::prelude::*;
 
+use super::frame::Codes;
 use super::interface::Sample;
 use crate::base::{Result, limits};
 
@@ -23,6 +24,13 @@ pub struct Bundle {
     attainable: u32,
 }
 
+impl Bundle {
+    pub fn of_class(row: u32, class: usize, cases: u32) -> Self {
+        let lanes = std::array::from_fn(|lane| if lane == class % LANES { cases } else { 0 });
+        Self { row, band: (class / LANES) as u32, cases: lanes, attainable: cases }
+    }
+}
+
 fn add(sums: &mut Lanes, cases: Lanes) {
     *sums = std::array::from_fn(|lane| sums[lane] + cases[lane]);
 }
@@ -31,12 +39,7 @@ fn add(sums: &mut Lanes, cases: Lanes) {
 pub fn bundles(sample: &Sample, rows: &[u32]) -> Vec<Bundle> {
     let bands = sample.classes.len().div_ceil(LANES);
     let Some(patterns) = sample.frame.few_patterns(rows.len() / bands) else {
-        let alone = |&row: &u32| {
-            let class = sample.label(row);
-            let cases = std::array::from_fn(|lane| u32::from(lane == class % LANES));
-            Bundle { row, band: (class / LANES) as u32, cases, attainable: 1 }
-        };
-        return rows.iter().map(alone).collect();
+        return rows.iter().map(|&row| Bundle::of_class(row, sample.label(row), 1)).collect();
     };
     let (mut counts, of_row) = (vec![0; patterns.examples.len() * bands * LANES], &patterns.of_row[..]);
     for &row in rows {
@@ -70,21 +73,25 @@ pub fn census(bundles: &[Bundle], classes: usize) -> (Vec<u32>, u32) {
 pub struct Levels(Vec<Lanes>);
 
 /// Where in [`Levels`] everything is.
-pub struct Layout<'a> {
-    sample: &'a Sample<'a>,
+pub struct Layout {
+    classes: usize,
     bands: usize,
     /// Where each variable starts, and where the last ends.
     starts: Vec<usize>,
 }
 
-impl<'a> Layout<'a> {
-    pub fn of(sample: &'a Sample<'a>) -> Result<Self> {
-        let (bands, mut starts) = (sample.classes.len().div_ceil(LANES), vec![0]);
-        for levels in sample.frame.schema.level_counts() {
-            starts.push(starts[starts.len() - 1] + (levels + 1) * bands);
-        }
-        limits::CELLS.check((starts[starts.len() - 1] * LANES) as f64)?;
-        Ok(Self { sample, bands, starts })
+impl Layout {
+    pub fn new(levels: &[usize], classes: usize) -> Self {
+        let (bands, mut starts) = (classes.div_ceil(LANES), Vec::with_capacity(levels.len() + 1));
+        starts.push(0);
+        levels.iter().for_each(|levels| starts.push(starts[starts.len() - 1] + (levels + 1) * bands));
+        Self { classes, bands, starts }
+    }
+
+    pub fn of(sample: &Sample) -> Result<Self> {
+        let (levels, classes) = (sample.frame.schema.level_counts(), sample.classes.len());
+        limits::CELLS.check(levels.iter().sum::<usize>() as f64 * classes as f64)?;
+        Ok(Self::new(&levels, classes))
     }
 
     fn in_parts<T: Sync>(&self, items: &[T], count: impl Fn(&[T]) -> Levels + Sync) -> Levels {
@@ -99,28 +106,32 @@ impl<'a> Layout<'a> {
         }
     }
 
-    pub fn count_rows(&self, rows: &[u32]) -> Levels {
-        self.in_parts(rows, |rows| self.count(&bundles(self.sample, rows)))
+    pub fn count_rows(&self, sample: &Sample, rows: &[u32]) -> Levels {
+        self.in_parts(rows, |rows| self.count(sample.frame.codes(), &bundles(sample, rows)))
     }
 
-    pub fn count(&self, bundles: &[Bundle]) -> Levels {
-        let codes = self.sample.frame.codes();
+    pub fn count(&self, codes: &Codes, bundles: &[Bundle]) -> Levels {
         self.in_parts(bundles, |bundles| {
-            let (starts, bands) = (&self.starts[..], self.bands);
-            let mut cells = vec![[0; LANES]; starts[starts.len() - 1]];
-            for (&Bundle { band, cases, .. }, codes) in codes.each(bundles, |bundle| bundle.row) {
-                for (start, &code) in starts.iter().zip(codes) {
-                    add(&mut cells[start + band as usize + usize::from(code) * bands], cases);
-                }
-            }
-            Levels(cells)
+            self.count_codes(codes.each(bundles, |bundle| bundle.row).map(|(&bundle, codes)| (bundle, codes)))
         })
     }
 
+    #[inline]
+    pub fn count_codes<'a>(&self, bundles: impl Iterator<Item = (Bundle, &'a [u16])>) -> Levels {
+        let (starts, bands) = (&self.starts[..], self.bands);
+        let mut cells = vec![[0; LANES]; starts[starts.len() - 1]];
+        for (Bundle { band, cases, .. }, codes) in bundles {
+            for (start, &code) in starts.iter().zip(codes) {
+                add(&mut cells[start + band as usize + usize::from(code) * bands], cases);
+            }
+        }
+        Levels(cells)
+    }
+
     /// The counts of the two sides of a split. Only the smaller is counted; the other has the rest.
-    pub fn divide(&self, mut levels: Levels, sides: [&[Bundle]; 2]) -> (Levels, Levels) {
+    pub fn divide(&self, codes: &Codes, mut levels: Levels, sides: [&[Bundle]; 2]) -> (Levels, Levels) {
         let left_is_smaller = sides[0].len() <= sides[1].len();
-        let smaller = self.count(sides[usize::from(!left_is_smaller)]);
+        let smaller = self.count(codes, sides[usize::from(!left_is_smaller)]);
         let counts = levels.0.as_flattened_mut().iter_mut().zip(smaller.0.as_flattened());
         counts.for_each(|(count, taken)| *count -= taken);
         if left_is_smaller { (smaller, levels) } else { (levels, smaller) }
@@ -128,7 +139,7 @@ impl<'a> Layout<'a> {
 
     /// One variable's class counts, level by level.
     pub fn variable<'b>(&self, levels: &'b Levels, at: usize) -> impl ExactSizeIterator<Item = &'b [u32]> {
-        let (cells, classes) = (&levels.0[self.starts[at]..self.starts[at + 1]], self.sample.classes.len());
+        let (cells, classes) = (&levels.0[self.starts[at]..self.starts[at + 1]], self.classes);
         cells.chunks(self.bands).map(move |counts| &counts.as_flattened()[..classes])
     }
 }

@@ -247,6 +247,12 @@ pub fn add_squared_distances(
     }
 }
 
+/// A distance from its square, where `typical` is the square of an ordinary one. Farness leaves zeros out
+/// of its scales, so a zero must not come out as rounding error.
+pub fn distance(squared: f64, typical: f64) -> f64 {
+    if squared < 1e-20 * typical { 0.0 } else { squared.sqrt() }
+}
+
 /// Turns squared distances into results: `absent` for a class without cases, else `finish(class, d²)`.
 /// A distance that overflowed is infinite.
 pub fn finish_distances(values: &mut [f64], counts: &[f64], absent: f64, finish: impl Fn(usize, f64) -> f64) {

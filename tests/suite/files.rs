@@ -107,6 +107,23 @@ fn a_workbook_may_start_anywhere_and_have_gaps() {
 }
 
 #[test]
+fn a_formula_without_a_stored_value_is_an_error_only_inside_the_table() {
+    let mut lab = Lab::new();
+    lab.write("t.xlsx", include_bytes!("../fixtures/formulas.xlsx"));
+    assert_mentions(&lab.error("load \"t.xlsx\" sheet=inside"), &["row 3", "no stored values"]);
+    assert!(lab.run("load \"t.xlsx\" sheet=below").says("3 cases"));
+}
+
+#[test]
+fn a_footer_is_skipped_wherever_the_reader_cuts_the_file() {
+    for rows in [131_068, 131_069, 131_070, 131_071] {
+        let text = csv("class,x", rows, |row| format!("c{},{}", row % 2, 1000 + row % 9))
+            + "Total,5\nSource: a survey\n";
+        assert!(Lab::with(text).run("load \"t.csv\"").says(&format!("131,0{} cases", rows % 100)));
+    }
+}
+
+#[test]
 fn an_infinite_number_in_a_later_row_group_is_named() {
     use parquet::{
         data_type::DoubleType, file::writer::SerializedFileWriter, schema::parser::parse_message_type,

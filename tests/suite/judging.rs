@@ -202,3 +202,17 @@ fn external_results_are_checked_and_never_refitted() {
         &["needs probabilities"],
     );
 }
+
+#[test]
+fn the_only_case_of_a_class_is_nearer_to_it_than_any_other_to_its_own() {
+    for seed in 0..10 {
+        let mut random = random(seed);
+        let data = csv("x,y,class", 61, |row| {
+            let [x, y] = [(); 2].map(|()| normal(&mut random));
+            format!("{x},{y},{}", if row == 60 { 2 } else { row % 2 })
+        });
+        let outputs = Lab::with(data).run("load \"t.csv\"; fit qda shrink=0.3; classmap on=train");
+        let farness = outputs.numbers("classmap", "farness");
+        assert!(farness[..60].iter().all(|&other| farness[60] < other));
+    }
+}

@@ -11,9 +11,9 @@ use crate::base::text::count;
 use crate::base::{Error, Remark, Result, limits};
 use crate::data::MISSING;
 
-/// The least and the greatest size of a block, and its size for each column. Small ones stay in the cache.
-const BLOCK_BYTES: (usize, usize) = (1 << 18, 1 << 21);
-const COLUMN_BYTES: usize = 1 << 12;
+const BLOCK_BYTES: usize = 1 << 20;
+/// So much of the file's end is always in its last block, where footers are looked for.
+const TAIL_BYTES: usize = 1 << 14;
 const BLOCKS_AT_ONCE: usize = 8;
 
 /// Whole rows of text, and the number of their first line.
@@ -26,7 +26,7 @@ struct Blocks<R> {
     source: R,
     /// Text that was read but not yet handed out, and the number of its first line.
     rest: Block,
-    size: usize,
+
     ended: bool,
     /// Whether lines end in a lone carriage return.
     classic_mac: bool,
@@ -40,7 +40,7 @@ fn lines(text: &[u8]) -> usize {
 impl<R: Read> Blocks<R> {
     fn read_more(&mut self) -> Result<()> {
         let text = &mut self.rest.text;
-        let (old, wanted) = (text.len(), self.size.max(text.len()));
+        let (old, wanted) = (text.len(), BLOCK_BYTES.max(text.len()));
         text.reserve(wanted);
         self.ended = (&mut self.source).take(wanted as u64).read_to_end(text)? < wanted;
         self.classic_mac |=
@@ -54,7 +54,8 @@ impl<R: Read> Blocks<R> {
     fn next(&mut self) -> Result<Option<Block>> {
         loop {
             let text = &self.rest.text;
-            let (end, open_quote) = last_row_end(text, self.separator);
+            let known = if self.ended { text.len() } else { text.len().saturating_sub(TAIL_BYTES) };
+            let (end, open_quote) = last_row_end(&text[..known], self.separator);
             if let Some(quote) = open_quote.filter(|_| self.ended || text.len() > limits::RECORD_BYTES.most) {
                 let line = self.rest.line + lines(&text[..quote]);
                 return Err(Error::new(format!("line {line}: a quote opens and is never closed"))
@@ -78,7 +79,8 @@ impl<R: Read> Blocks<R> {
     }
 
     fn batch(&mut self) -> Result<Vec<Block>> {
-        std::iter::from_fn(|| self.next().transpose()).take(BLOCKS_AT_ONCE).collect()
+        let count = (2 * rayon::current_num_threads()).min(BLOCKS_AT_ONCE);
+        std::iter::from_fn(|| self.next().transpose()).take(count).collect()
     }
 }
 
@@ -112,8 +114,7 @@ pub fn read(
     sink: &mut Sink,
 ) -> Result<()> {
     let rest = Block { text: Vec::new(), line: 1 };
-    let mut blocks =
-        Blocks { source, rest, size: BLOCK_BYTES.0, ended: false, classic_mac: false, separator: b',' };
+    let mut blocks = Blocks { source, rest, ended: false, classic_mac: false, separator: b',' };
     while !blocks.ended && lines(&blocks.rest.text) < 4 {
         limits::RECORD_BYTES.check((blocks.rest.text.len() / 4) as f64)?;
         blocks.read_more()?;
@@ -132,7 +133,7 @@ pub fn read(
     let data = dialect.start;
     blocks.rest = Block { line: 1 + lines(&start[..data]), text: start[data..].to_vec() };
     blocks.separator = dialect.separator;
-    blocks.size = (COLUMN_BYTES * dialect.headings.len()).clamp(BLOCK_BYTES.0, BLOCK_BYTES.1);
+
     let parser =
         Parser { is_text: reading.text_columns(&dialect.headings), dialect, reading, from_workbook, bytes };
     let mut batch = blocks.batch()?;

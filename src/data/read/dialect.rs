@@ -78,7 +78,9 @@ fn separator(text: &[u8]) -> u8 {
     if quoted.is_some_and(|inside| inside.contains("\" \"") && !inside.replace("\" \"", "").contains('"')) {
         return b' ';
     }
-    let evenness = |separator| usual_width(&sample(text, separator, true)).1;
+    let evenness = |separator| {
+        memchr::memchr(separator, text).map_or(0.0, |_| usual_width(&sample(text, separator, true)).1)
+    };
     let scored = [b',', b'|', b';', b'\t'].map(|separator| (evenness(separator), separator));
     match scored.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((evenness, separator)) if evenness > 0.3 => separator,

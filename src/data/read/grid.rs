@@ -40,7 +40,9 @@ impl Grid {
         }
         let [height, width] = [self.used[0].end, self.used[1].end];
         if row >= self.rows.len() || column >= self.rows[row].capacity() {
-            limits::ROWS.check(height as f64).and(limits::CELLS.check(height as f64 * width as f64))?;
+            limits::ROWS
+                .check(height as f64)
+                .and(limits::CELLS.check(self.used[0].len() as f64 * width as f64))?;
             self.rows.resize(height, Vec::new());
             let spare = width - self.rows[row].len();
             self.rows[row].reserve(spare);
@@ -55,17 +57,26 @@ impl Grid {
         self.used.iter().all(|used| used.len() > 1)
     }
 
+    pub fn has_gaps(&self) -> bool {
+        let is_whole = |cells: &Vec<Value>| {
+            cells.get(self.used[1].clone()).is_some_and(|cells| !cells.contains(&Value::Empty))
+        };
+        !self.rows[self.used[0].clone()].iter().all(is_whole)
+    }
+
     /// About the size of the CSV.
     pub fn bytes(&self) -> usize {
         16 * self.used[0].len() * self.used[1].len()
     }
 
-    /// Repeats a cell down to the row `last`, unless it is in the first row. Says whether it is not.
+    /// Repeats a cell down to the row `last`, unless it is a heading. Says whether it repeated a value.
     pub fn repeat_down(&mut self, (first, column): (usize, usize), last: usize) -> Result<bool> {
-        let value = self.rows.get(first).and_then(|cells| cells.get(column)).copied();
-        let (Some(value), true) = (value, first > self.used[0].start) else { return Ok(false) };
-        (first..self.used[0].end.min(last + 1)).try_for_each(|row| self.set((row, column), value))?;
-        Ok(true)
+        let value =
+            self.rows.get(first).and_then(|cells| cells.get(column)).filter(|_| first > self.used[0].start);
+        let (value, mut below) =
+            (value.copied().unwrap_or(Value::Empty), first + 1..self.used[0].end.min(last + 1));
+        let repeats = value != Value::Empty && !below.is_empty();
+        below.try_for_each(|row| self.set((row, column), value)).map(|()| repeats)
     }
 
     /// Once it is CSV, the text 1.200 looks like a true number. Beside texts such as 2,5 it is 1200.

@@ -142,35 +142,27 @@ impl Reader<'_> {
         for group in 0..file.num_row_groups() {
             let mut columns = Vec::new();
             for &at in &flat {
-                columns.push((Some(file.get_row_group(group)?.get_column_reader(at)?), schema.column(at)));
+                columns.push((file.get_row_group(group)?.get_column_reader(at)?, schema.column(at)));
             }
             let mut left = file.metadata().row_group(group).num_rows().max(0) as usize;
             let at_most = |cells: usize| (cells / names.len()).clamp(256, BATCH_ROWS);
             let batch = if left <= at_most(WHOLE_CELLS) { left } else { at_most(BATCH_CELLS) };
             while left > 0 {
                 let rows = left.min(batch);
-                let decode =
-                    |((reader, about), &text): (&mut (Option<ColumnReader>, ColumnDescPtr), &bool)| {
-                        let raw = reader
-                            .as_mut()
-                            .map_or(Ok(Raw::default()), |reader| cells(reader, about, rows))
-                            .map_err(|error| error.within(format!("column `{}`", about.name())))?;
-                        reader.take_if(|_| rows == left);
-                        let raw = if text { Raw::Words(raw.into_words(None)) } else { raw };
-                        Ok((raw.has_infinite(), raw))
-                    };
+                let decode = |((mut reader, about), &text): ((ColumnReader, ColumnDescPtr), &bool)| {
+                    let raw = cells(&mut reader, &about, rows)
+                        .map_err(|error| error.within(format!("column `{}`", about.name())))?;
+                    let raw = if text { Raw::Words(raw.into_words(None)) } else { raw };
+                    Ok(((rows < left).then_some((reader, about)), raw.has_infinite(), raw))
+                };
                 let pending = self.pending.take();
                 let (taken, raws) = rayon::join(
                     || pending.map_or(Ok(()), &mut *sink),
-                    || {
-                        columns
-                            .par_iter_mut()
-                            .zip(&is_text)
-                            .map(decode)
-                            .collect::<Result<(Vec<bool>, Vec<Raw>)>>()
-                    },
+                    || columns.par_drain(..).zip(&is_text).map(decode).collect::<Result<Vec<_>>>(),
                 );
-                let (infinite, mut raws) = taken.and(raws)?;
+                let (unfinished, infinite, mut raws): (Vec<_>, Vec<bool>, Vec<Raw>) =
+                    taken.and(raws)?.into_iter().collect();
+                columns.extend(unfinished.into_iter().flatten());
                 raws.extend(keys.iter().map(|(_, value)| constant(value, rows)));
                 self.pending = Some(Sheet {
                     headings: self.headings.clone(),

@@ -36,7 +36,9 @@ pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut S
         if candidates.last() != Some(&at) && !grid.is_table() {
             continue;
         }
-        if let Some(row) = uncomputed {
+        // Without a gap among the values, nothing in the table is left to a formula or a merged cell.
+        let has_gaps = grid.has_gaps();
+        if let Some(row) = uncomputed.filter(|_| has_gaps) {
             bail!("the formulas from row {} on have no stored values", row + 1; "open the workbook in a spreadsheet program, and save it");
         }
         if candidates.len() > 1 {
@@ -47,7 +49,9 @@ pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut S
             )));
         }
         let mut repeated = false;
-        for Dimensions { start, end } in merged.into_iter().filter(|area| area.start.1 == area.end.1) {
+        for Dimensions { start, end } in
+            merged.into_iter().filter(|area| has_gaps && area.start.1 == area.end.1)
+        {
             repeated |= grid.repeat_down(place(start), end.0 as usize)?;
         }
         said.extend(repeated.then(|| Remark::Note("A merged cell holds for each of its rows.".into())));
@@ -99,10 +103,10 @@ fn cells(workbook: &mut Sheets<BufReader<File>>, sheet: &str, reading: &Reading)
         reader => reader.map_err(unreadable)?,
     };
     let (mut first_formula, mut computed) = (None, false);
-    while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(unreadable)? {
+    while let Some(cell) = reader.next_cell_with_formula().map_err(unreadable)? {
         reading.job.check()?;
         let value = Data::from(cell.value);
-        if cell.formula.is_some() {
+        if cell.formula.is_some_and(|formula| !formula.is_empty()) {
             (first_formula, computed) =
                 (first_formula.or(Some(cell.pos.0)), computed || value != Data::Empty);
         }

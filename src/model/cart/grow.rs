@@ -21,7 +21,7 @@ struct Grower<'a> {
     settings: &'a Settings,
     sample: &'a Sample<'a>,
     features: Vec<Feature<'a>>,
-    layout: Layout<'a>,
+    layout: Layout,
     /// The errors that a split must remove to survive pruning.
     price: f64,
     /// If there are numbers, each row's class, and its side at the node being divided. Nodes in parallel
@@ -54,7 +54,8 @@ pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<
         left: labels.iter().map(|_| AtomicBool::new(false)).collect(),
         job,
     };
-    let levels = (grower.features.len() > sorted.len()).then(|| grower.layout.count(&bundles));
+    let levels =
+        (grower.features.len() > sorted.len()).then(|| grower.layout.count(sample.frame.codes(), &bundles));
     let bud = grower.bud(&mut bundles, sorted.iter_mut().map(Vec::as_mut_slice).collect(), 0);
     grower.price =
         cp * (sample.rows.len() as f64 - f64::from(bud.counts.iter().copied().max().unwrap_or_default()));
@@ -170,7 +171,11 @@ impl Grower<'_> {
         let (left, right) = bundles.split_at_mut(size);
         let (left, right) = (self.bud(left, on_left, depth + 1), self.bud(right, on_right, depth + 1));
         let levels = levels.filter(|_| left.can_split || right.can_split);
-        let levels = levels.map(|levels| self.layout.divide(levels, [left.bundles, right.bundles])).unzip();
+        let levels = levels
+            .map(|levels| {
+                self.layout.divide(self.sample.frame.codes(), levels, [left.bundles, right.bundles])
+            })
+            .unzip();
         let (left, right) = (|| self.node(left, levels.0), || self.node(right, levels.1));
         let (left, right) = if large { rayon::join(left, right) } else { (left(), right()) };
         node.split =

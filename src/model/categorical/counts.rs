@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::Result;
-use crate::model::bundle::Layout;
+use crate::model::bundle::{Bundle, Layout, Levels};
 use crate::model::interface::Sample;
 
 /// How often each class has each level. Each variable has one slot more, for missing values.
@@ -18,30 +18,27 @@ pub struct Counts {
 }
 
 impl Counts {
+    fn new(levels: &[usize], classes: usize, layout: &Layout, counted: &Levels) -> Self {
+        let mut cells = Vec::new();
+        (0..levels.len()).flat_map(|at| layout.variable(counted, at)).for_each(|counts| cells.extend(counts));
+        Self { levels: levels.into(), classes, cells }
+    }
+
     /// Counts patterns, each with its class and the number of its cases.
     pub fn of<'a>(
         levels: &[usize],
         classes: usize,
         cases: impl Iterator<Item = (&'a [u16], usize, u32)>,
     ) -> Self {
-        let cells = vec![0; levels.iter().map(|levels| (levels + 1) * classes).sum()];
-        let mut counts = Self { levels: levels.into(), classes, cells };
-        let starts = counts.starts();
-        cases.for_each(|(codes, class, cases)| {
-            for (start, &code) in starts.iter().zip(codes) {
-                counts.cells[start + class + usize::from(code) * classes] += cases;
-            }
-        });
-        counts
+        let layout = Layout::new(levels, classes);
+        let counted =
+            layout.count_codes(cases.map(|(codes, class, cases)| (Bundle::of_class(0, class, cases), codes)));
+        Self::new(levels, classes, &layout, &counted)
     }
 
     pub fn of_rows(sample: &Sample, rows: &[u32]) -> Result<Self> {
         let (layout, levels) = (Layout::of(sample)?, sample.frame.schema.level_counts());
-        let (counted, mut cells) = (layout.count_rows(rows), Vec::new());
-        (0..levels.len())
-            .flat_map(|at| layout.variable(&counted, at))
-            .for_each(|counts| cells.extend(counts));
-        Ok(Self { levels: levels.into(), classes: sample.classes.len(), cells })
+        Ok(Self::new(&levels, sample.classes.len(), &layout, &layout.count_rows(sample, rows)))
     }
     /// Where each variable's slots start.
     fn starts(&self) -> Vec<usize> {

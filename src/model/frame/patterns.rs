@@ -12,7 +12,7 @@ use crate::data::MISSING;
 pub struct Patterns {
     /// A number for each row, that only equal rows share.
     pub of_row: Arc<[u32]>,
-    /// For each number, a row that has it, if any does.
+    /// For each number, a row that has it; the first row if none does.
     pub examples: Vec<u32>,
 }
 
@@ -22,12 +22,12 @@ impl Patterns {
         of_row.iter().zip(0..).for_each(|(&pattern, row)| examples[pattern as usize] = row);
         Self { of_row: of_row.into(), examples }
     }
-    /// One row for each pattern, and for each of `rows` the position of its pattern.
+    /// The examples, and for each of `rows` the position of its pattern.
     pub fn all(&self, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
         (self.examples.clone(), rows.iter().map(|&row| self.of_row[row as usize]).collect())
     }
 
-    /// The same with only the patterns among `rows`.
+    /// One row for each pattern among `rows`, and for each of `rows` the position of its pattern.
     pub fn distinct(&self, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
         let (count, of_row) = (self.examples.len(), &self.of_row[..]);
         let (mut positions, mut firsts) = (vec![MISSING; count], vec![0; count.min(rows.len()) + 1]);

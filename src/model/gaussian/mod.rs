@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::{Coding, Frame};
 use super::interface::{Family, Fitted, Learner, Names, Plane, Report, Sample, Visit, refit_folds};
-use super::moments::{Moments, Summariser, Whitening, add_squared_distances, finish_distances};
+use super::moments::{Moments, Summariser, Whitening, add_squared_distances, distance, finish_distances};
 use crate::base::text::{count, list, rounded};
 use crate::base::{Job, Kind, Opt, Options, Remark, Result, bail, ensure};
 
@@ -233,7 +233,7 @@ impl Fitted for Gaussian {
 
     fn distances(&self, frame: &Frame, rows: &[u32], _: bool, job: &Job) -> Result<Vec<f64>> {
         let mut distances = self.squared_distances(frame, rows, job)?;
-        finish_distances(&mut distances, &self.moments.counts, f64::NAN, |_, squared| squared.sqrt());
+        finish_distances(&mut distances, &self.moments.counts, f64::NAN, |_, squared| distance(squared, 1.0));
         Ok(distances)
     }
 

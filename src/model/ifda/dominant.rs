@@ -2,9 +2,8 @@
 //! for which repeated squaring is several times faster than a full decomposition.
 
 use nalgebra::DMatrix;
-use smallvec::SmallVec;
 
-use crate::base::numeric::{argmax, eigen};
+use crate::base::numeric::{argmax, dot, eigen};
 
 /// The largest eigenvalue of F F' and its vector, unless the value is at most `floor`. F is given by rows.
 #[inline(always)]
@@ -14,7 +13,7 @@ pub fn dominant(rows: &[&[f64]], floor: f64) -> Option<(f64, Vec<f64>)> {
         return of_smaller_side(height, width, |row, column| rows[row][column], floor);
     }
     let (value, vector) = of_smaller_side(width, height, |column, row| rows[row][column], floor)?;
-    Some((value, rows.iter().map(|row| row.iter().zip(&vector).map(|(a, b)| a * b).sum()).collect()))
+    Some((value, rows.iter().map(|row| dot(row, &vector)).collect()))
 }
 
 #[inline(always)]
@@ -79,12 +78,12 @@ fn by_squaring<const N: usize>(
     entry: &impl Fn(usize, usize) -> f64,
     floor: f64,
 ) -> Squared {
-    let mut columns = SmallVec::<[[f64; N]; 16]>::from_elem([0.0; N], count);
+    let mut columns = vec![[0.0; N]; count];
     for (column, values) in columns.iter_mut().enumerate() {
         (0..size).for_each(|row| values[row] = entry(row, column));
     }
     let trace = |matrix: &[[f64; N]; N]| (0..N).map(|at| matrix[at][at]).sum::<f64>();
-    let dot = |a: &[f64; N], b: &[f64; N]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+
     let mut power = outer_sum(&columns, size, 1.0);
     // The floor is squared and scaled as the eigenvalues are, and none of those exceeds the trace.
     let (mut total, mut floor) = (trace(&power), floor.max(0.0));

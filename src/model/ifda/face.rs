@@ -2,12 +2,14 @@
 //! general matrix routines spend most of their time on setting up. So the constraints are eliminated,
 //! and the denominator factored, by row operations on one tableau [W | F].
 
+use std::array::from_fn;
+
 use nalgebra::{DMatrix, DVector};
 use smallvec::SmallVec;
 
 use super::dominant::dominant;
 use super::problem::{Problem, Signs};
-use crate::base::numeric::{argmax, vectorised};
+use crate::base::numeric::{argmax, dot, vectorised};
 
 /// Rows are padded to a multiple of this, so that they are worked on in whole vectors.
 const LANES: usize = 4;
@@ -31,6 +33,8 @@ pub struct Tableau {
 
 impl Tableau {
     pub fn new(between: &[DMatrix<f64>; 2], within: &[DMatrix<f64>; 2]) -> Self {
+        // Only F F' matters, so F needs no more columns than rows.
+        let between = between.each_ref().map(|factor| factor.transpose().qr().r().transpose());
         let (size, classes) = between[0].shape();
         let start = size.next_multiple_of(LANES);
         let width = start + (2 * classes).next_multiple_of(LANES);
@@ -44,22 +48,19 @@ impl Tableau {
     }
 }
 
-/// Updates each entry of `row` from the one beside it in `other`.
+/// Updates each entry of `row` from those beside it in `others`.
 #[inline(always)]
-fn update(row: &mut [f64], other: &[f64], new: impl Fn(f64, f64) -> f64) {
-    for (row, other) in row.as_chunks_mut::<LANES>().0.iter_mut().zip(other.as_chunks::<LANES>().0) {
-        *row = std::array::from_fn(|lane| new(row[lane], other[lane]));
+fn update<const N: usize>(row: &mut [f64], others: [&[f64]; N], new: impl Fn(f64, [f64; N]) -> f64) {
+    let row = row.as_chunks_mut::<LANES>().0;
+    let others: [_; N] = from_fn(|other| &others[other].as_chunks::<LANES>().0[..row.len()]);
+    for at in 0..row.len() {
+        row[at] = from_fn(|lane| new(row[at][lane], from_fn(|other| others[other][at][lane])));
     }
 }
 
 #[inline(always)]
 fn add_multiple(row: &mut [f64], factor: f64, other: &[f64]) {
-    update(row, other, |entry, other| entry + factor * other);
-}
-
-#[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    update(row, [other], |entry, [other]| entry + factor * other);
 }
 
 type Positions = SmallVec<[usize; 16]>;
@@ -77,24 +78,24 @@ impl Problem {
     /// `combinations` times the values still free; a constraint that the others imply gives no pivot.
     #[inline(always)]
     fn eliminate(&self, signs: &[f64], combinations: &mut [f64], sizes: &mut [f64]) -> Positions {
-        let (mut pivots, width) = (Positions::new(), sizes.len());
+        let (mut pivots, width) = (Positions::new(), signs.len());
         for constraint in &self.constraints {
             let (earlier, rest) = combinations.split_at_mut(pivots.len() * width);
-            let row = &mut rest[..width];
+            let row = &mut rest[..sizes.len()];
             row[..constraint.len()].copy_from_slice(constraint.as_slice());
-            update(row, signs, |entry, sign| entry * sign.abs());
-            update(sizes, row, |_, entry| entry.abs());
+            update(row, [signs], |entry, [sign]| entry * sign.abs());
+            update(sizes, [row], |_, [entry]| entry.abs());
             for (at, &pivot) in pivots.iter().enumerate() {
                 let (factor, combination) = (std::mem::take(&mut row[pivot]), &earlier[at * width..]);
                 add_multiple(row, factor, combination);
-                update(sizes, combination, |size, weight| size + (factor * weight).abs());
+                update(sizes, [combination], |size, [weight]| size + (factor * weight).abs());
             }
             // What is left of an entry after cancellation is rounding error.
-            update(row, sizes, |entry, size| if entry.abs() > 1e-10 * size { entry } else { 0.0 });
+            update(row, [sizes], |entry, [size]| if entry.abs() > 1e-10 * size { entry } else { 0.0 });
             let pivot = argmax(row.iter().map(|entry| entry.abs()));
             let leading = std::mem::take(&mut row[pivot]);
             if leading != 0.0 {
-                update(row, sizes, |entry, _| entry / -leading);
+                update(row, [], |entry, []| entry / -leading);
                 pivots.push(pivot);
             }
         }
@@ -104,7 +105,7 @@ impl Problem {
     #[inline(always)]
     fn solve(&self, face: &Signs, floor: f64) -> Option<Top> {
         let (&Tableau { width, start, factors, .. }, size) = (&self.tableau, face.len());
-        let mut space = vec![0.0; (size + 2) * width + self.constraints.len() * start];
+        let mut space = vec![0.0; (size + 2 + self.constraints.len()) * width];
         let (rows, rest) = space.split_at_mut(size * width);
         let (signs, rest) = rest.split_at_mut(width);
         let (spare, combinations) = rest.split_at_mut(width);
@@ -112,16 +113,15 @@ impl Problem {
         signs.fill(1.0);
         signs.iter_mut().zip(face).for_each(|(sign, &given)| *sign = given.into());
         let pivots = self.eliminate(signs, combinations, &mut spare[..start]);
-        let steps = pivots.iter().copied().zip(combinations.chunks_exact(start));
+        let steps = pivots.iter().enumerate().map(|(step, &pivot)| (pivot, &combinations[row(step)]));
         let mut free: Positions = (0..size).filter(|&at| face[at] != 0).collect();
         if free.len() == pivots.len() {
             return None;
         }
         for &at in &free {
-            let (row, sign, place) = (&mut rows[row(at)], signs[at], at * width);
-            update(row, &self.tableau.ranges[place..], |_, entry| entry * sign);
-            update(row, signs, |entry, sign| entry * sign);
-            add_multiple(row, 1.0, &self.tableau.centres[place..]);
+            let (Tableau { centres, ranges, .. }, own) = (&self.tableau, signs[at]);
+            let parts = [&centres[row(at)], &ranges[row(at)], signs];
+            update(&mut rows[row(at)], parts, |_, [centre, range, sign]| centre + own * sign * range);
         }
         for (pivot, combination) in steps.clone() {
             free.retain(|at| *at != pivot);
@@ -130,8 +130,10 @@ impl Problem {
             add_multiple(spare, corner, combination);
             for &at in &free {
                 let row = &mut rows[row(at)];
-                add_multiple(row, row[pivot], combination);
-                add_multiple(row, combination[at], spare);
+                let (across, down) = (row[pivot], combination[at]);
+                update(row, [combination, spare], |entry, [weight, other]| {
+                    entry + across * weight + down * other
+                });
             }
         }
         // Cholesky's method, which leaves [U | U'^-1 F] where U'U is W.
@@ -141,7 +143,7 @@ impl Problem {
             // The variables have unit variance, so this is far below any accuracy that matters; it keeps
             // the rare singular face solvable.
             let root = Some(own[pivot] + 1e-12).filter(|&square| square > 0.0)?.sqrt();
-            update(&mut own[diagonal(pivot)..], signs, |entry, _| entry * root.recip());
+            update(&mut own[diagonal(pivot)..], [], |entry, []| entry * root.recip());
             for &at in &free[done + 1..] {
                 add_multiple(&mut below[row(at - pivot - 1)][diagonal(at)..], -own[at], &own[diagonal(at)..]);
             }

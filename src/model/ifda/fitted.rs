@@ -8,7 +8,7 @@ use crate::base::text::{count, list, rounded};
 use crate::base::{Job, Remark, Result, Style, Table, row};
 use crate::model::frame::Frame;
 use crate::model::interface::{Fitted, Names, Plane, Report};
-use crate::model::moments::{Whitening, add_squared_distances, finish_distances};
+use crate::model::moments::{Whitening, add_squared_distances, distance, finish_distances};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Direction {
@@ -36,6 +36,10 @@ pub struct Ifda {
 }
 
 impl Ifda {
+    /// The mean within-class variance along the directions.
+    fn tau(&self) -> f64 {
+        self.directions.iter().map(|direction| direction.within).sum::<f64>() / self.directions.len() as f64
+    }
     pub fn truncated(&self, dims: Option<usize>) -> Self {
         Self {
             directions: self.directions.iter().take(dims.unwrap_or(usize::MAX)).cloned().collect(),
@@ -72,8 +76,7 @@ impl Ifda {
 
 impl Fitted for Ifda {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let tau = self.directions.iter().map(|direction| direction.within).sum::<f64>()
-            / self.directions.len() as f64;
+        let tau = self.tau();
         let mut scores = self.squared_distances(true, frame, rows, job)?;
         finish_distances(&mut scores, &self.counts, f64::NEG_INFINITY, |_, squared| {
             -squared / (2.0 * tau.max(1e-300))
@@ -83,7 +86,8 @@ impl Fitted for Ifda {
 
     fn distances(&self, frame: &Frame, rows: &[u32], _: bool, job: &Job) -> Result<Vec<f64>> {
         let mut distances = self.squared_distances(self.settings.projected, frame, rows, job)?;
-        finish_distances(&mut distances, &self.counts, f64::NAN, |_, squared| squared.sqrt());
+        let typical = if self.settings.projected { self.tau() } else { 1.0 };
+        finish_distances(&mut distances, &self.counts, f64::NAN, |_, squared| distance(squared, typical));
         Ok(distances)
     }
 

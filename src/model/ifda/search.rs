@@ -1,6 +1,5 @@
 //! Two ways to the maximum: a search over sign patterns, and branch and bound, which proves it.
 
-use foldhash::HashMap;
 use nalgebra::DVector;
 use rand::RngExt;
 use rayon::prelude::*;
@@ -99,9 +98,13 @@ impl Problem {
         };
         let mut faces: Vec<(u32, u32)> =
             (0..(1u32 << count) / 2).map(|negative| ((1 << count) - 1, negative << 1)).collect();
+        // Read as digits in base 3, the two sets of bits add up to a number for each face.
+        let mut ternary = vec![0; 1 << count];
+        (1..ternary.len()).for_each(|bits| ternary[bits] = 3 * ternary[bits >> 1] + (bits & 1));
+        let mut open_neighbours = vec![0u8; 3usize.pow(count as u32)];
         for zeros in 1..=count {
             let mut open = Vec::new();
-            for batch in faces.chunks(256) {
+            for batch in faces.chunks(1024) {
                 job.check()?;
                 let floor = best.ratio * (1.0 + 1e-11);
                 let examine = |&(support, negative): &(u32, u32)| {
@@ -116,25 +119,22 @@ impl Problem {
                 for (place, (is_settled, top, face)) in found.into_iter().enumerate() {
                     open.extend((!is_settled).then_some((top.bound, face)));
                     // A vector that leaves its face is feasible too, and trying some tightens the floor early.
-                    if is_settled || place % 16 == 0 {
+                    if is_settled || place % 64 == 0 {
                         best = best.or_better(self.point(top.vector));
                     }
                 }
             }
-            let mut open_neighbours: HashMap<(u32, u32), usize> = HashMap::default();
+            faces.clear();
             for (_, (support, negative)) in
                 open.into_iter().filter(|face| face.0 > best.ratio * (1.0 + 1e-11))
             {
                 for bit in (0..count).filter(|bit| support >> bit & 1 == 1) {
-                    *open_neighbours.entry(upright((support & !(1 << bit), negative))).or_default() += 1;
+                    let face = upright((support & !(1 << bit), negative));
+                    let open = &mut open_neighbours[ternary[face.0 as usize] + ternary[face.1 as usize]];
+                    *open += 1;
+                    faces.extend((usize::from(*open) == 2 * zeros).then_some(face));
                 }
             }
-            faces = open_neighbours
-                .into_iter()
-                .filter(|&(_, open)| open == 2 * zeros)
-                .map(|(face, _)| face)
-                .collect();
-            faces.sort_unstable();
         }
         Ok(best)
     }

@@ -12,10 +12,11 @@ pub fn write(out: &mut (dyn Write + Send), table: &Table, job: &Job) -> Result<(
     ensure!(table.rows() < 1 << 20 && headings.len() <= 1 << 14, "the table is past Excel's limit of 1,048,575 rows and 16,384 columns";
         "save it as .csv or .parquet");
     let (mut book, bold) = (Workbook::new(), Format::new().set_bold());
-    // In memory a cell takes over 100 bytes, so the rows of a large table wait in a temporary file.
-    let sheet = match table.rows() * headings.len() {
-        ..100_000 => Ok(book.add_worksheet()),
-        _ => book.add_worksheet_with_low_memory(),
+    // In memory a cell takes over 100 bytes, so the rows of a large table wait in a temporary file, if one can be made.
+    let is_large = table.rows() * headings.len() >= 100_000;
+    let sheet = match is_large && book.set_tempdir(std::env::temp_dir()).is_ok() {
+        true => book.add_worksheet_with_low_memory(),
+        false => Ok(book.add_worksheet()),
     };
     let sheet = sheet
         .and_then(|sheet| sheet.set_name(table.name()))
