@@ -102,6 +102,21 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
+/// The indices that are `wanted`, picked without a branch that the processor would have to guess.
+#[inline]
+pub fn indices_where<T: Copy + Default>(
+    indices: impl ExactSizeIterator<Item = T>,
+    wanted: impl Fn(T) -> bool,
+) -> Vec<T> {
+    let (mut picked, mut count) = (vec![T::default(); indices.len()], 0);
+    for index in indices {
+        picked[count] = index;
+        count += usize::from(wanted(index));
+    }
+    picked.truncate(count);
+    picked
+}
+
 /// The position of the first largest value.
 pub fn argmax(values: impl IntoIterator<Item = f64>) -> usize {
     let first_best = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };

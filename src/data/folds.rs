@@ -3,7 +3,7 @@
 use rand::seq::SliceRandom;
 
 use super::MISSING;
-use crate::base::numeric::argmax;
+use crate::base::numeric::{argmax, indices_where};
 use crate::base::{Random, Result, ensure};
 
 /// The cases to deal, with what must stay balanced and what must stay together.
@@ -90,7 +90,7 @@ impl Deck<'_> {
         // For two parts a pass each is faster.
         if parts == 2 {
             return [0, 1]
-                .map(|part| rows_where(self.rows.iter().copied(), |row| part_of[row as usize] == part))
+                .map(|part| indices_where(self.rows.iter().copied(), |row| part_of[row as usize] == part))
                 .into();
         }
         let mut dealt: Vec<Vec<u32>> =
@@ -139,26 +139,14 @@ impl Deck<'_> {
 pub fn complement(rows: &[u32], fold: &[u32]) -> Vec<u32> {
     let mut stays = vec![true; rows.last().map_or(0, |&last| last as usize + 1)];
     fold.iter().for_each(|&row| stays[row as usize] = false);
-    rows_where(rows.iter().copied(), |row| stays[row as usize])
-}
-
-/// The rows that are `wanted`, picked without a branch that the processor would have to guess.
-#[inline]
-pub fn rows_where(rows: impl ExactSizeIterator<Item = u32>, wanted: impl Fn(u32) -> bool) -> Vec<u32> {
-    let (mut picked, mut count) = (vec![0; rows.len()], 0);
-    for row in rows {
-        picked[count] = row;
-        count += usize::from(wanted(row));
-    }
-    picked.truncate(count);
-    picked
+    indices_where(rows.iter().copied(), |row| stays[row as usize])
 }
 
 /// The rows that have a label.
 pub fn labelled(labels: &[u32]) -> Vec<u32> {
     let rows = 0..labels.len() as u32;
     if labels.contains(&MISSING) {
-        rows_where(rows, |row| labels[row as usize] != MISSING)
+        indices_where(rows, |row| labels[row as usize] != MISSING)
     } else {
         rows.collect()
     }

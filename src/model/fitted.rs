@@ -9,9 +9,9 @@ use super::interface::{Family, Fitted, Names, Plane, Report};
 use super::predictions::{Predictions, decide};
 use super::task::{Task, scatter, usable};
 use super::{Spec, nearby, screening};
+use crate::base::numeric::indices_where;
 use crate::base::text::{count, list, rounded};
 use crate::base::{Error, Job, Remark, Result, Value};
-use crate::data::folds::rows_where;
 use crate::data::{Categories, Dataset, Edit, MISSING, replay};
 
 /// A fitted model. It remembers the data that it was fitted to, unless it came from a file.
@@ -197,7 +197,7 @@ impl Model {
             true if labelled == Some(false) => Arc::default(),
             true => task.rows.clone(),
             false => Arc::new(
-                usable(&self.spec, &task.frame, rows_where(0..task.labels.len() as u32, chosen)).into(),
+                usable(&self.spec, &task.frame, indices_where(0..task.labels.len() as u32, chosen)).into(),
             ),
         };
         Ok(Cases {

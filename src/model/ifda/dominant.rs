@@ -53,10 +53,9 @@ enum Squared {
     Undecided,
 }
 
-/// `scale` times the sum of the columns' outer products, in the first `size` rows.
+/// Writes `scale` times the sum of the columns' outer products to the first `size` rows of `sum`.
 #[inline(always)]
-fn outer_sum<const N: usize>(columns: &[[f64; N]], size: usize, scale: f64) -> [[f64; N]; N] {
-    let mut sum = [[0.0; N]; N];
+fn outer_sum<const N: usize>(columns: &[[f64; N]], size: usize, scale: f64, sum: &mut [[f64; N]; N]) {
     for (at, row) in sum.iter_mut().enumerate().take(size) {
         let mut total = [0.0; N];
         for column in columns {
@@ -68,7 +67,6 @@ fn outer_sum<const N: usize>(columns: &[[f64; N]], size: usize, scale: f64) -> [
             row[other] = total[other] * scale;
         }
     }
-    sum
 }
 
 #[inline(always)]
@@ -84,15 +82,17 @@ fn by_squaring<const N: usize>(
     }
     let trace = |matrix: &[[f64; N]; N]| (0..N).map(|at| matrix[at][at]).sum::<f64>();
 
-    let mut power = outer_sum(&columns, size, 1.0);
+    let (mut power, mut spare) = (&mut [[0.0; N]; N], &mut [[0.0; N]; N]);
+    outer_sum(&columns, size, 1.0, power);
     // The floor is squared and scaled as the eigenvalues are, and none of those exceeds the trace.
-    let (mut total, mut floor) = (trace(&power), floor.max(0.0));
+    let (mut total, mut floor) = (trace(power), floor.max(0.0));
     for _ in 0..16 {
         if total < floor {
             return Squared::BelowFloor;
         }
-        (power, floor) = (outer_sum(&power[..size], size, total.powi(-2)), (floor / total).powi(2));
-        total = trace(&power);
+        outer_sum(&power[..size], size, total.powi(-2), spare);
+        (power, spare, floor) = (spare, power, (floor / total).powi(2));
+        total = trace(power);
         // The other eigenvalues had less than 1e-8 of the trace, so they now have less than 1e-16.
         if total > 1.0 - 1e-8 {
             let vector = &power[argmax((0..size).map(|at| power[at][at]))];

@@ -5,11 +5,10 @@
 use std::array::from_fn;
 
 use nalgebra::{DMatrix, DVector};
-use smallvec::SmallVec;
 
 use super::dominant::dominant;
 use super::problem::{Problem, Signs};
-use crate::base::numeric::{argmax, dot, vectorised};
+use crate::base::numeric::{argmax, dot, indices_where, vectorised};
 
 /// Rows are padded to a multiple of this, so that they are worked on in whole vectors.
 const LANES: usize = 4;
@@ -63,8 +62,6 @@ fn add_multiple(row: &mut [f64], factor: f64, other: &[f64]) {
     update(row, [other], |entry, [other]| entry + factor * other);
 }
 
-type Positions = SmallVec<[usize; 16]>;
-
 impl Problem {
     /// The top eigenpair of a face, unless the face is empty or its bound is at most `floor`.
     pub fn top(&self, signs: &Signs, floor: f64) -> Option<Top> {
@@ -77,8 +74,8 @@ impl Problem {
     /// Solves the constraints by elimination, and returns the pivots. Each pivot's value is its row of
     /// `combinations` times the values still free; a constraint that the others imply gives no pivot.
     #[inline(always)]
-    fn eliminate(&self, signs: &[f64], combinations: &mut [f64], sizes: &mut [f64]) -> Positions {
-        let (mut pivots, width) = (Positions::new(), signs.len());
+    fn eliminate(&self, signs: &[f64], combinations: &mut [f64], sizes: &mut [f64]) -> Vec<usize> {
+        let (mut pivots, width) = (Vec::with_capacity(self.constraints.len()), signs.len());
         for constraint in &self.constraints {
             let (earlier, rest) = combinations.split_at_mut(pivots.len() * width);
             let row = &mut rest[..sizes.len()];
@@ -114,7 +111,7 @@ impl Problem {
         signs.iter_mut().zip(face).for_each(|(sign, &given)| *sign = given.into());
         let pivots = self.eliminate(signs, combinations, &mut spare[..start]);
         let steps = pivots.iter().enumerate().map(|(step, &pivot)| (pivot, &combinations[row(step)]));
-        let mut free: Positions = (0..size).filter(|&at| face[at] != 0).collect();
+        let mut free = indices_where(0..size, |at| face[at] != 0);
         if free.len() == pivots.len() {
             return None;
         }
@@ -149,8 +146,7 @@ impl Problem {
             }
             spare[pivot] = root;
         }
-        let factor: SmallVec<[&[f64]; 16]> =
-            free.iter().map(|&at| &rows[row(at)][start..][..factors]).collect();
+        let factor: Vec<&[f64]> = free.iter().map(|&at| &rows[row(at)][start..][..factors]).collect();
         let (bound, mut solved) = dominant(&factor, floor)?;
         if solved.iter().all(|&value| value == 0.0) {
             solved[0] = 1.0;

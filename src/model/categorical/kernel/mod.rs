@@ -93,7 +93,7 @@ impl Cells {
             .for_each(|(&row, cell)| *counts[sample.label(row)].entry(cell).or_default() += 1);
         let mut members: Vec<Vec<(u32, u32)>> = counts.into_iter().map(Vec::from_iter).collect();
         members.iter_mut().for_each(|members| members.sort_unstable());
-        let codes = firsts.iter().flat_map(|&row| sample.frame.codes().row(row)).copied().collect();
+        let codes = sample.frame.codes().rows(&firsts).concat();
         Self { levels: sample.frame.schema.level_counts(), codes, members, ..Self::default() }
     }
 
@@ -126,7 +126,8 @@ impl Cells {
     }
 
     fn has_missing(&self, rows: &[&[u16]]) -> bool {
-        rows.iter().any(|row| self.present(row).count() < row.len())
+        let lacks = |any: bool, (&code, &levels): (&u16, &usize)| any | (usize::from(code) == levels);
+        rows.iter().any(|row| row.iter().zip(&self.levels).fold(false, lacks))
     }
 
     fn are_incomplete(&self) -> bool {

@@ -50,13 +50,13 @@ impl Packed {
     }
 
     fn pack(&self, codes: &[u16], levels: &[usize]) -> Vec<u64> {
-        let mut bits = vec![0; self.width()];
-        for (at, &code) in codes.iter().enumerate().filter(|&(at, &code)| usize::from(code) < levels[at]) {
-            let presence = self.words.get(self.sizes.len()).map(|words| 64 * words.start + at);
-            presence
-                .into_iter()
-                .chain([self.first_bits[at] + usize::from(code)])
-                .for_each(|bit| bits[bit / 64] |= 1 << (bit % 64));
+        let (mut bits, presence) = (vec![0; self.width()], self.words.get(self.sizes.len()));
+        let mut set = |bit: usize| bits[bit / 64] |= 1 << (bit % 64);
+        for (at, ((&code, &levels), first)) in codes.iter().zip(levels).zip(&self.first_bits).enumerate() {
+            if usize::from(code) < levels {
+                set(first + usize::from(code));
+                presence.inspect(|words| set(64 * words.start + at));
+            }
         }
         bits
     }
@@ -174,8 +174,9 @@ fn tally_signatures(
     if stride <= FEW_SIGNATURES {
         // Counting each value's bytes with vector instructions beats one increment for each cell.
         let bytes: Vec<u8> = vectorised(|| keys.iter().map(|&key| key as u8).collect());
-        let (low, high) =
-            bytes.iter().fold((u8::MAX, 0), |(low, high), &byte| (low.min(byte), high.max(byte)));
+        let (low, high) = vectorised(|| {
+            bytes.iter().fold((u8::MAX, 0), |(low, high), &byte| (low.min(byte), high.max(byte)))
+        });
         (low..=high).for_each(|key| tally[usize::from(key)] = bytecount::count(&bytes, key) as u32);
     } else {
         keys.iter().for_each(|&key| tally[key as usize] += 1);
