@@ -1,10 +1,11 @@
 //! A data set: columns, the parts they play, and what it remembers of its making.
 
 use std::any::Any;
-use std::collections::HashSet;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use foldhash::HashSetExt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -57,7 +58,7 @@ impl Dataset {
         let Some(first) = columns.first() else { bail!("a data set needs at least one column") };
         limits::COLUMNS.check(columns.len() as f64)?;
         limits::ROWS.check(first.values.len() as f64)?;
-        let mut names = HashSet::new();
+        let mut names = foldhash::HashSet::with_capacity(columns.len());
         for Column { name, values } in &columns {
             ensure!(values.len() == first.values.len(), "`{name}` and `{}` differ in length", first.name);
             ensure!(names.insert(name), "two columns are named `{name}`"; "rename one of them");

@@ -26,14 +26,16 @@ fn tally(given: &[u32], predicted: &[u32], side: usize) -> Vec<((u32, u32), f64)
     let scored =
         given.iter().zip(predicted).filter(|&(&given, &predicted)| given != MISSING && predicted != MISSING);
     let cells = scored.map(|(&given, &predicted)| (given, predicted.min(side as u32 - 1)));
-    if given.len() < side * side / 8 {
+    if given.len() < side * side / 2 {
         return cells.map(|cell| (cell, 1.0)).collect();
     }
-    let mut counts = vec![0u32; side * side];
-    for (given, predicted) in cells {
-        counts[given as usize * side + predicted as usize] += 1;
+    // Neighbours often fall in one cell, so they take turns among four counters and need not wait for each other.
+    let mut counts = vec![[0u32; 4]; side * side];
+    for (turn, (given, predicted)) in cells.enumerate() {
+        counts[given as usize * side + predicted as usize][turn % 4] += 1;
     }
-    let occurring = counts.into_iter().enumerate().filter(|cell| cell.1 > 0);
+    let occurring =
+        counts.into_iter().map(|counts| counts.iter().sum::<u32>()).enumerate().filter(|cell| cell.1 > 0);
     occurring.map(|(at, count)| (((at / side) as u32, (at % side) as u32), f64::from(count))).collect()
 }
 

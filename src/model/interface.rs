@@ -101,7 +101,7 @@ impl Sample<'_> {
             .ok()
     }
 
-    /// Runs `work` on the sample without each fold.
+    /// Runs `work` on the sample without each of `folds`, which partition it.
     pub fn without_each<T: Send>(
         &self,
         folds: &[Vec<u32>],
@@ -119,8 +119,11 @@ impl Sample<'_> {
         work: impl Fn(usize, &Sample) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let at_once =
-            if self.rows.len() * (self.frame.columns.len() + extra) > 700_000 { folds.len() } else { 1 };
-        let one = |fold: usize| work(fold, &Sample { rows: &complement(self.rows, &folds[fold]), ..*self });
+            if self.rows.len() * (self.frame.columns.len() + extra) > 1_000_000 { folds.len() } else { 1 };
+        let one = |fold: usize| match folds {
+            [_, _] => work(fold, &Sample { rows: &folds[1 - fold], ..*self }),
+            _ => work(fold, &Sample { rows: &complement(self.rows, &folds[fold]), ..*self }),
+        };
         let results: Vec<Result<T>> =
             (0..folds.len()).into_par_iter().with_min_len(at_once).map(one).collect();
         results.into_iter().collect()

@@ -173,7 +173,7 @@ impl Bahadur {
             }
             for (bit, (column, &theta)) in columns.iter_mut().zip(&class.theta).enumerate() {
                 match sampler {
-                    Some(_) => column.extend(cells.iter().map(|cell| cell >> bit & 1)),
+                    Some(_) => column.extend(cells.iter().map(move |cell| cell >> bit & 1)),
                     None => column.extend(run.iter().map(|_| u32::from(random.random_bool(theta)))),
                 }
             }

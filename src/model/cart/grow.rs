@@ -167,9 +167,9 @@ impl Grower<'_> {
             let mut spare = Vec::new();
             sorted.iter_mut().for_each(|entries| divide_sorted(&mut spare, entries));
         }
-        let (on_left, on_right) = sorted.into_iter().map(|entries| entries.split_at_mut(size)).unzip();
+        let on_left = sorted.iter_mut().filter_map(|entries| entries.split_off_mut(..size)).collect();
         let (left, right) = bundles.split_at_mut(size);
-        let (left, right) = (self.bud(left, on_left, depth + 1), self.bud(right, on_right, depth + 1));
+        let (left, right) = (self.bud(left, on_left, depth + 1), self.bud(right, sorted, depth + 1));
         let levels = levels.filter(|_| left.can_split || right.can_split);
         let levels = levels
             .map(|levels| {

@@ -34,6 +34,15 @@ struct Sides<'a> {
     best: f64,
 }
 
+/// Moves `cases` of a class's `total` to the `left`, and keeps both sides' sums up to date.
+#[inline(always)]
+fn cross(left: &mut i64, total: u32, cases: i64, sizes: &mut [i64; 2], squares: &mut [i64; 2]) {
+    let right = i64::from(total) - *left;
+    *squares = [squares[0] + cases * (2 * *left + cases), squares[1] - cases * (2 * right - cases)];
+    *sizes = [sizes[0] + cases, sizes[1] - cases];
+    *left += cases;
+}
+
 impl<'a> Sides<'a> {
     /// With every case on the right. Only a split purer than `best` will count.
     #[inline]
@@ -50,15 +59,16 @@ impl<'a> Sides<'a> {
     /// Moves cases of a class to the left, or back if `cases` is negative.
     #[inline]
     fn shift(&mut self, class: usize, cases: i64) {
-        let (left, right) = (self.left[class], i64::from(self.totals[class]) - self.left[class]);
-        self.left[class] += cases;
-        self.squares =
-            [self.squares[0] + cases * (2 * left + cases), self.squares[1] - cases * (2 * right - cases)];
-        self.sizes = [self.sizes[0] + cases, self.sizes[1] - cases];
+        cross(&mut self.left[class], self.totals[class], cases, &mut self.sizes, &mut self.squares);
     }
 
+    #[inline]
     fn shift_all(&mut self, counts: &[u32], sign: i64) {
-        counts.iter().enumerate().for_each(|(class, &cases)| self.shift(class, sign * i64::from(cases)));
+        let (mut sizes, mut squares) = (self.sizes, self.squares);
+        for ((left, &total), &cases) in self.left.iter_mut().zip(self.totals).zip(counts) {
+            cross(left, total, sign * i64::from(cases), &mut sizes, &mut squares);
+        }
+        (self.sizes, self.squares) = (sizes, squares);
     }
 
     /// Whether this is the best split so far; if so, it becomes the one to beat.

@@ -123,8 +123,8 @@ impl Node {
     pub fn appraise(&mut self) -> BinaryHeap<(u64, u64, u64)> {
         let errors = self.errors();
         let Some(split) = &mut self.split else { return BinaryHeap::new() };
-        let [mut bundles, mut others] = split.children.each_mut().map(Self::appraise);
-        bundles.append(&mut others);
+        let mut bundles = split.children[0].appraise();
+        bundles.append(&mut split.children[1].appraise());
         let (mut removed, mut splits) =
             ((errors - split.children[0].errors() - split.children[1].errors()) as u64, 1);
         while let Some(&(worth, more, count)) = bundles.peek()

@@ -19,7 +19,7 @@ pub struct Counts {
 
 impl Counts {
     fn new(levels: &[usize], classes: usize, layout: &Layout, counted: &Levels) -> Self {
-        let mut cells = Vec::new();
+        let mut cells = Vec::with_capacity(levels.iter().map(|levels| (levels + 1) * classes).sum());
         (0..levels.len()).flat_map(|at| layout.variable(counted, at)).for_each(|counts| cells.extend(counts));
         Self { levels: levels.into(), classes, cells }
     }

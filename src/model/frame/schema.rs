@@ -202,7 +202,9 @@ impl Schema {
 
     /// The number of levels of each categorical variable; at least one.
     pub fn level_counts(&self) -> Vec<usize> {
-        self.variables.iter().filter_map(Variable::levels).map(|levels| levels.len().max(1)).collect()
+        let mut counts = Vec::with_capacity(self.variables.len());
+        counts.extend(self.variables.iter().filter_map(Variable::levels).map(|levels| levels.len().max(1)));
+        counts
     }
 
     /// The names of [`Frame::numbers`].

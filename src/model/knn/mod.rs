@@ -99,6 +99,9 @@ struct Knn {
 }
 
 impl Learner for Settings {
+    fn workspace(&self, sample: &Sample) -> usize {
+        2 * sample.frame.schema.terms(Coding::AllLevels).len()
+    }
     fn fit(&self, sample: &Sample, _: &Job) -> Result<Box<dyn Fitted>> {
         let scaling = Scaling::of(sample, self.scale)?;
         let (points, places) = scaling.points(sample.frame, sample.rows);
