@@ -26,7 +26,6 @@ struct Blocks<R> {
     source: R,
     /// Text that was read but not yet handed out, and the number of its first line.
     rest: Block,
-
     ended: bool,
     /// Whether lines end in a lone carriage return.
     classic_mac: bool,
@@ -133,7 +132,6 @@ pub fn read(
     let data = dialect.start;
     blocks.rest = Block { line: 1 + lines(&start[..data]), text: start[data..].to_vec() };
     blocks.separator = dialect.separator;
-
     let parser =
         Parser { is_text: reading.text_columns(&dialect.headings), dialect, reading, from_workbook, bytes };
     let mut batch = blocks.batch()?;

@@ -6,7 +6,6 @@ use rayon::prelude::*;
 use super::number::{self, Readings};
 use super::sheet::{Raw, Sheet, Words};
 use super::{Reading, dialect, pairing, roles, symbolic};
-
 use crate::base::text::{count, exact, list_at_most, shorten};
 use crate::base::{Error, Remark, Result, bail, ensure, text};
 use crate::data::{Categories, Column, Dataset, Intervals, MISSING, Values};

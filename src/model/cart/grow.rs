@@ -6,11 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::Settings;
-
 use super::split::{Candidate, Entry, MISSING_RANK, Parent};
 use super::tree::{Feature, Node, Split};
 use crate::base::{Job, Result};
-
 use crate::model::bundle::{Bundle, Layout, Levels, bundles, census};
 use crate::model::interface::Sample;
 
