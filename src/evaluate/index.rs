@@ -2,6 +2,7 @@
 
 use super::Confusion;
 use super::probabilities::{self, Influence, Probabilities};
+use crate::base::numeric::dot;
 use crate::base::{Error, Result, text};
 
 /// What an index is computed from. Both give a value that is not finite where it is undefined.
@@ -166,10 +167,6 @@ impl Index {
         };
         if value.is_finite() { value.clamp(self.range.0, self.range.1) + 0.0 } else { f64::NAN }
     }
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// n² times the chance that a draw from `a` and one from `b` differ. Written so that it is exactly 0

@@ -143,8 +143,10 @@ fn act(cli: Cli, console: &mut Console) -> Result<(), Failure> {
         pool.build_global()
             .map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")))?;
     }
-    // Started now, the threads are ready by the time that the script is parsed.
-    rayon::current_num_threads();
+    if matches!(cli.action, None | Some(Action::Run(_))) {
+        // Started now, the threads are ready by the time that the script is parsed.
+        rayon::current_num_threads();
+    }
     let note = |text: String| Output::Remark(Remark::Note(text));
     let print = |bytes: &[u8]| drop(std::io::stdout().write_all(bytes));
     match (cli.action, cli.statements) {

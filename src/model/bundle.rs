@@ -107,7 +107,9 @@ impl Layout {
     }
 
     pub fn count_rows(&self, sample: &Sample, rows: &[u32]) -> Levels {
-        self.in_parts(rows, |rows| self.count(sample.frame.codes(), &bundles(sample, rows)))
+        // Asked for within the parts, the codes would be built by each thread.
+        let codes = sample.frame.codes();
+        self.in_parts(rows, |rows| self.count(codes, &bundles(sample, rows)))
     }
 
     pub fn count(&self, codes: &Codes, bundles: &[Bundle]) -> Levels {

@@ -40,6 +40,7 @@ impl Counts {
         let (layout, levels) = (Layout::of(sample)?, sample.frame.schema.level_counts());
         Ok(Self::new(&levels, sample.classes.len(), &layout, &layout.count_rows(sample, rows)))
     }
+
     /// Where each variable's slots start.
     fn starts(&self) -> Vec<usize> {
         let next = |start: &mut usize, levels: &usize| {

@@ -105,7 +105,7 @@ impl Matrix {
 
     /// The terms of each of `rows`, fetched from memory ahead of their use.
     #[inline]
-    pub fn each<'a>(&'a self, rows: &'a [u32]) -> impl Iterator<Item = &'a [f64]> {
+    fn each<'a>(&'a self, rows: &'a [u32]) -> impl Iterator<Item = &'a [f64]> {
         rows.iter().enumerate().map(|(at, &row)| {
             self.prefetch(rows.get(at + AHEAD..=at + AHEAD).unwrap_or_default());
             self.row(row)

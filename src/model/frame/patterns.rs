@@ -22,6 +22,7 @@ impl Patterns {
         of_row.iter().zip(0..).for_each(|(&pattern, row)| examples[pattern as usize] = row);
         Self { of_row: of_row.into(), examples }
     }
+
     /// The examples, and for each of `rows` the position of its pattern.
     pub fn all(&self, rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
         (self.examples.clone(), rows.iter().map(|&row| self.of_row[row as usize]).collect())

@@ -40,6 +40,7 @@ impl Ifda {
     fn tau(&self) -> f64 {
         self.directions.iter().map(|direction| direction.within).sum::<f64>() / self.directions.len() as f64
     }
+
     pub fn truncated(&self, dims: Option<usize>) -> Self {
         Self {
             directions: self.directions.iter().take(dims.unwrap_or(usize::MAX)).cloned().collect(),
