@@ -5,6 +5,7 @@ mod face;
 mod fitted;
 mod problem;
 mod search;
+mod tableau;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

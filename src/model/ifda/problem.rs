@@ -5,7 +5,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::face::Tableau;
+use super::tableau::Tableau;
 
 /// -1, 0 or 1 for each variable. A variable whose ranges do not vary always has 1.
 pub type Signs = Vec<i8>;
@@ -39,7 +39,9 @@ impl Point {
 
 impl Problem {
     pub fn new(between: [DMatrix<f64>; 2], within: [DMatrix<f64>; 2], signed: Vec<usize>) -> Self {
-        Self { tableau: Tableau::new(&between, &within), between, within, signed, constraints: Vec::new() }
+        // Only F F' matters, so F needs no more columns than rows.
+        let narrow = between.each_ref().map(|factor| factor.transpose().qr().r().transpose());
+        Self { tableau: Tableau::new(&within, &narrow), between, within, signed, constraints: Vec::new() }
     }
 
     pub fn size(&self) -> usize {
@@ -51,6 +53,12 @@ impl Problem {
         let sides = [a, &a.abs()];
         let between = [0, 1].map(|side| self.between[side].tr_mul(sides[side]).norm_squared());
         (between, [0, 1].map(|side| (&self.within[side] * sides[side]).dot(sides[side])))
+    }
+
+    /// W a, for the W of a face.
+    pub fn within_on(&self, signs: &Signs, a: &DVector<f64>) -> DVector<f64> {
+        let signed = |a: &DVector<f64>| DVector::from_fn(a.len(), |at, _| a[at] * f64::from(signs[at]));
+        &self.within[0] * a + signed(&(&self.within[1] * signed(a)))
     }
 
     pub fn point(&self, vector: DVector<f64>) -> Point {

@@ -4,6 +4,7 @@ use nalgebra::DVector;
 use rand::RngExt;
 use rayon::prelude::*;
 
+use super::face::Floor;
 use super::problem::{Point, Problem, Signs};
 use crate::base::{Job, Result};
 
@@ -15,8 +16,7 @@ impl Problem {
     /// coordinate reaches zero it stays there, and the move goes on in that smaller face.
     fn climb(&self, mut a: DVector<f64>, mut signs: Signs) -> Point {
         while let Some(mut top) = self.top(&signs, NO_FLOOR).map(|top| top.vector) {
-            let signed = |v: &DVector<f64>| DVector::from_fn(v.len(), |at, _| v[at] * f64::from(signs[at]));
-            if (&self.within[0] * &a).dot(&top) + (&self.within[1] * signed(&a)).dot(&signed(&top)) < 0.0 {
+            if self.within_on(&signs, &a).dot(&top) < 0.0 {
                 top.neg_mut();
             }
             let crossing = self.signed.iter().filter(|&&at| top[at] * f64::from(signs[at]) < 0.0);
@@ -106,14 +106,19 @@ impl Problem {
             let mut open = Vec::new();
             for batch in faces.chunks(1024) {
                 job.check()?;
-                let floor = best.ratio * (1.0 + 1e-11);
+                let floor = Floor::new(self, best.ratio * (1.0 + 1e-11));
                 let examine = |&(support, negative): &(u32, u32)| {
                     let mut signs = vec![1; self.size()];
                     for (bit, &at) in self.signed.iter().enumerate() {
                         signs[at] = (support >> bit & 1) as i8 - 2 * (negative >> bit & 1) as i8;
                     }
-                    let top = self.top(&signs, floor)?;
-                    Some((self.lies_on(&top.vector, &signs), top, (support, negative)))
+                    let top = self.top(&signs, floor.ratio)?;
+                    let is_settled = self.lies_on(&top.vector, &signs);
+                    (is_settled || !floor.closes(&signs, &top)).then_some((
+                        is_settled,
+                        top,
+                        (support, negative),
+                    ))
                 };
                 let found: Vec<_> = batch.par_iter().with_min_len(16).filter_map(examine).collect();
                 for (place, (is_settled, top, face)) in found.into_iter().enumerate() {
@@ -169,7 +174,9 @@ mod tests {
             let (size, directions) = (random.random_range(sizes.clone()), random.random_range(1..=4));
             let mut problem = problem(size, directions, &mut random);
             for _ in 0..directions.min(size) {
-                let best = problem.prove(problem.search(true, &job).unwrap().unwrap(), &job).unwrap();
+                // A poor start leaves the finding to the proof.
+                let start = problem.point(problem.top(&vec![1; size], NO_FLOOR).unwrap().vector);
+                let best = problem.prove(start, &job).unwrap();
                 visit(&problem, &best, &mut random);
                 problem.constraints.push(&problem.within[0] * best.vector);
             }
@@ -201,6 +208,24 @@ mod tests {
                 assert!(problem.point(a).ratio <= best.ratio * (1.0 + 1e-9));
             }
         });
+    }
+
+    #[test]
+    fn a_floor_closes_most_faces_but_none_that_holds_a_better_point() {
+        let (mut open, mut closed) = (0, 0);
+        each_direction(150, 2..=8, |problem, best, random| {
+            let [above, below] = [1e-9, -1e-7].map(|margin| Floor::new(problem, best.ratio * (1.0 + margin)));
+            for _ in 0..10 {
+                let any: Signs = (0..problem.size()).map(|_| if random.random() { 1 } else { -1 }).collect();
+                if let Some(top) = problem.top(&any, above.ratio) {
+                    *if above.closes(&any, &top) { &mut closed } else { &mut open } += 1;
+                }
+                let own = problem.signs_of(&best.vector).into_iter().zip(any);
+                let holding = own.map(|(own, any)| if own == 0 { any } else { own }).collect();
+                assert!(!below.closes(&holding, &problem.top(&holding, below.ratio).unwrap()));
+            }
+        });
+        assert!(closed > 2 * open, "{closed} closed, {open} open");
     }
 
     #[test]
