@@ -14,7 +14,7 @@ mod value;
 pub use error::{Error, Remark, Result};
 pub(crate) use error::{bail, ensure};
 pub use job::{Job, Progress};
-pub(crate) use job::{Random, stable_hash};
+pub(crate) use job::{Random, Stage, stable_hash};
 pub(crate) use options::{Kind, Opt, Options};
 pub use table::{Cell, Table};
 pub(crate) use table::{Style, row};

@@ -9,6 +9,7 @@ use foldhash::HashSetExt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::census::Censuses;
 use super::{Categories, Column, Edit, MISSING, Values};
 use crate::base::{Error, Result, bail, ensure, limits, text};
 
@@ -49,6 +50,7 @@ pub struct Dataset {
     pub(crate) true_labels: Option<Arc<Values>>,
     /// For the training part of a split, the test part.
     pub(crate) test: Option<Arc<Dataset>>,
+    pub(crate) censuses: Censuses,
 }
 
 impl Dataset {
@@ -73,6 +75,7 @@ impl Dataset {
             population: None,
             true_labels: None,
             test: None,
+            censuses: Censuses::default(),
         })
     }
 

@@ -47,7 +47,7 @@ impl Dataset {
             let role = roles.iter().find(|role| is(role.0)).map_or(rest, |role| role.1);
             let kind =
                 if is(&self.roles.id) || is(&self.roles.group) { "id" } else { column.values.type_name() };
-            row![&column.name, kind, column.values.missing(), role]
+            row![&column.name, kind, self.censuses.of(&column.values).missing, role]
         };
         let rows = self.columns.par_iter().map(describe).collect();
         Table::from_rows(name, &["column", "type", "missing", "role"], rows).titled(self.summary())

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod bundled;
+mod census;
 mod column;
 mod dataset;
 mod describe;

@@ -192,7 +192,8 @@ fn evaluate(
         let evaluation = Evaluation::new(&model, plan, job)?;
         stage.step(1).and(evaluation.require_labels()).map(|()| evaluation)
     };
-    let at_once = if data.rows() * data.columns.len() > 1_000_000 { entrants.len() } else { 1 };
+    // On more data the models go in turn, to bound memory; their folds keep the threads busy.
+    let at_once = if data.rows() * data.columns.len() > 100_000 { entrants.len() } else { 1 };
     let evaluations = entrants.par_iter().with_min_len(at_once).map(one).collect();
     job.check().map(|()| evaluations)
 }

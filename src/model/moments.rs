@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::{Coding, Matrix};
 use super::interface::Sample;
-use super::scatter::add_scatter;
+use super::scatter::Panels;
 use crate::base::{Job, Result, limits};
 
 /// How many rows are summed about one mean.
@@ -58,16 +58,14 @@ impl<'a> Summariser<'a> {
         }
         let mut by_class = vec![Vec::new(); self.sample.classes.len()];
         rows.iter().for_each(|&row| by_class[self.sample.label(row)].push(row));
-        let mut moments = self.empty();
-        for (class, rows) in by_class.iter().enumerate() {
-            let mut blocks = rows.chunks(BLOCK).peekable();
-            while let Some(block) = blocks.next() {
-                let next = blocks.peek().copied().unwrap_or_default();
-                self.job.check()?;
-                let mean =
-                    add_scatter(self.matrix, block, next, moments.scatter_mut(class, self.matrix.width));
-                moments.add(class, block.len() as f64, &mean);
-            }
+        let (mut moments, mut panels) = (self.empty(), Panels::default());
+        let mut blocks = by_class.iter().flat_map(|rows| rows.chunks(BLOCK)).peekable();
+        while let Some(block) = blocks.next() {
+            self.job.check()?;
+            let (class, next) = (self.sample.label(block[0]), blocks.peek().copied().unwrap_or_default());
+            let mean =
+                panels.add_scatter(self.matrix, block, next, moments.scatter_mut(class, self.matrix.width));
+            moments.add(class, block.len() as f64, &mean);
         }
         moments.scatters.iter_mut().for_each(DMatrix::fill_lower_triangle_with_upper_triangle);
         Ok(moments)

@@ -1,6 +1,8 @@
 //! The sums of squares and products of a block of cases. The result is symmetric, which a general matrix
 //! product does not know, so that takes three times as long.
 
+use std::array::from_fn;
+
 use nalgebra::{DMatrix, DVector};
 use pulp::{Simd, WithSimd};
 
@@ -10,9 +12,23 @@ use super::frame::Matrix;
 const PANEL: usize = 8;
 const BAND: usize = 4;
 
-/// Adds the scatter of `rows` about their mean to the upper triangle, and returns the mean. The `next` rows are fetched meanwhile.
-pub fn add_scatter(matrix: &Matrix, rows: &[u32], next: &[u32], scatter: &mut DMatrix<f64>) -> DVector<f64> {
-    pulp::Arch::new().dispatch(Block { matrix, rows, next, scatter })
+/// Room for one block: panel by panel, each case's terms.
+#[derive(Default)]
+pub struct Panels(Vec<[f64; PANEL]>);
+
+impl Panels {
+    /// Adds the scatter of `rows` about their mean to the upper triangle, and returns the mean. The `next`
+    /// rows are fetched meanwhile.
+    pub fn add_scatter(
+        &mut self,
+        matrix: &Matrix,
+        rows: &[u32],
+        next: &[u32],
+        scatter: &mut DMatrix<f64>,
+    ) -> DVector<f64> {
+        self.0.resize(matrix.width.div_ceil(PANEL) * rows.len(), [0.0; PANEL]);
+        pulp::Arch::new().dispatch(Block { matrix, rows, next, scatter, panels: &mut self.0 })
+    }
 }
 
 struct Block<'a> {
@@ -20,73 +36,73 @@ struct Block<'a> {
     rows: &'a [u32],
     next: &'a [u32],
     scatter: &'a mut DMatrix<f64>,
+    panels: &'a mut [[f64; PANEL]],
 }
 
 impl WithSimd for Block<'_> {
     type Output = DVector<f64>;
 
+    /// The cases are measured from the first. That keeps a large offset from costing digits, and gives a
+    /// constant exactly no variance.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { matrix, rows, next, scatter } = self;
+        let Self { matrix, rows, next, scatter, panels } = self;
         let (cases, width, origin) = (rows.len(), matrix.width, matrix.row(rows[0]));
-        // Panel by panel, each case's terms.
-        let mut panels = vec![[0.0; PANEL]; width.div_ceil(PANEL) * cases];
+        let mut totals = vec![[0.0; PANEL]; width.div_ceil(PANEL)];
         for (case, &row) in rows.iter().enumerate() {
-            let (whole, rest) = matrix.row(row).as_chunks::<PANEL>();
-            for (panel, terms) in whole.iter().enumerate() {
-                panels[panel * cases + case] = *terms;
+            let ((whole, rest), (origin, rest_origin)) =
+                (matrix.row(row).as_chunks(), origin.as_chunks::<PANEL>());
+            for (panel, ((terms, origin), total)) in whole.iter().zip(origin).zip(&mut totals).enumerate() {
+                panels[panel * cases + case] = shifted(terms, origin, total);
             }
-            if let Some(last) = panels.get_mut(whole.len() * cases + case) {
-                last[..rest.len()].copy_from_slice(rest);
+            if let Some(total) = totals.get_mut(whole.len()) {
+                let padded = |terms: &[f64]| from_fn(|term| terms.get(term).copied().unwrap_or_default());
+                panels[whole.len() * cases + case] = shifted(&padded(rest), &padded(rest_origin), total);
             }
         }
-        let mut mean = DVector::from_column_slice(origin);
-        for (panel, mean) in panels.chunks_exact_mut(cases).zip(mean.as_mut_slice().chunks_mut(PANEL)) {
-            mean.iter_mut().zip(centre(panel)).for_each(|(mean, shift)| *mean += shift);
-        }
-        let mut next = next.chunks(1 + cases / (width.div_ceil(PANEL).pow(2) + 1));
+        let totals = &totals.as_flattened()[..width];
+        // The processor drops requests that come in a burst, so they are spread over all the products.
+        let (mut next, run) =
+            (next.iter(), (width.div_ceil(BAND) * (width.div_ceil(PANEL) + 1) / 2).max(5) - 1);
         for (first, panel) in (0..).step_by(PANEL).zip(panels.chunks_exact(cases)) {
             for band in (first..width).step_by(BAND) {
-                matrix.prefetch(next.next().unwrap_or_default());
-                let sums = products(simd, panel, &panels[band / PANEL * cases..], band % PANEL / BAND);
+                let mut sums = [[0.0; PANEL]; BAND];
+                for (own, other) in panel.chunks(run).zip(panels[band / PANEL * cases..].chunks(run)) {
+                    next.next().inspect(|&&row| matrix.prefetch(&[row]));
+                    sums = add_products(simd, sums, own, other, band % PANEL / BAND);
+                }
                 for (term, sums) in (band..width).zip(sums) {
-                    let column = &mut scatter.as_mut_slice()[term * width..][first..=term];
-                    column.iter_mut().zip(sums).for_each(|(entry, sum)| *entry += sum);
+                    let (column, shift) = (
+                        &mut scatter.as_mut_slice()[term * width..][first..=term],
+                        totals[term] / cases as f64,
+                    );
+                    for ((entry, sum), total) in column.iter_mut().zip(sums).zip(&totals[first..]) {
+                        *entry += sum - total * shift;
+                    }
                 }
             }
         }
-        mean
+        DVector::from_fn(width, |term, _| origin[term] + totals[term] / cases as f64)
     }
 }
 
-/// Subtracts the mean, and returns it as measured from the first case. That keeps a large offset from
-/// costing digits, and gives a constant exactly no variance.
+/// `terms` less `origin`, which is also added to `total`.
 #[inline(always)]
-fn centre(panel: &mut [[f64; PANEL]]) -> [f64; PANEL] {
-    let (origin, mut mean) = (panel[0], [0.0; PANEL]);
-    for case in &*panel {
-        for term in 0..PANEL {
-            mean[term] += case[term] - origin[term];
-        }
-    }
-    mean.iter_mut().for_each(|sum| *sum /= panel.len() as f64);
-    for case in panel {
-        for term in 0..PANEL {
-            case[term] = case[term] - origin[term] - mean[term];
-        }
-    }
-    mean
+fn shifted(terms: &[f64; PANEL], origin: &[f64; PANEL], total: &mut [f64; PANEL]) -> [f64; PANEL] {
+    let shifted: [f64; PANEL] = from_fn(|term| terms[term] - origin[term]);
+    *total = from_fn(|term| total[term] + shifted[term]);
+    shifted
 }
 
-/// The sums of the products of one band of `other` with the whole of `panel`.
+/// Adds the products of one band of `other` with the whole of `panel`.
 #[inline(always)]
-fn products<S: Simd>(
+fn add_products<S: Simd>(
     simd: S,
+    mut sums: [[f64; PANEL]; BAND],
     panel: &[[f64; PANEL]],
     other: &[[f64; PANEL]],
     band: usize,
 ) -> [[f64; PANEL]; BAND] {
-    let mut sums = [[0.0; PANEL]; BAND];
     for (terms, other) in panel.iter().zip(other) {
         let (terms, other) = (S::as_simd_f64s(terms).0, &other.as_chunks::<BAND>().0[band]);
         for at in 0..BAND {
@@ -120,7 +136,7 @@ mod tests {
             let data = Arc::new(Dataset::new("test", (0..width).map(column).collect()).unwrap());
             let frame = Frame::of(&data, &Vec::from_iter(data.columns()), &LDA).unwrap();
             let mut scatter = DMatrix::zeros(width, width);
-            let mean = add_scatter(frame.matrix(Coding::Bounds), &rows, &[1], &mut scatter);
+            let mean = Panels::default().add_scatter(frame.matrix(Coding::Bounds), &rows, &[1], &mut scatter);
             let chosen = x.select_rows(&rows.map(|row| row as usize));
             let centred = &chosen - DVector::repeat(rows.len(), 1.0) * chosen.row_mean();
             assert!((mean.transpose() - chosen.row_mean()).amax() < 1e-14);

@@ -6,6 +6,7 @@ mod grid;
 mod number;
 mod pairing;
 mod parquet;
+mod parquet_cells;
 mod roles;
 mod sheet;
 mod symbolic;
@@ -62,6 +63,8 @@ struct Reading<'a> {
     layout: Option<Layout>,
     /// Take every cell as text.
     verbatim: bool,
+    /// Whether the sheets are used one by one, and so must be of moderate size.
+    streams: bool,
     job: &'a Job,
 }
 
@@ -159,7 +162,8 @@ fn in_file<T>(
         file::open(path)?;
     }
     let mut said = Vec::new();
-    let reading = Reading { options, layout: Layout::beside(path, &mut said)?, verbatim: false, job };
+    let reading =
+        Reading { options, layout: Layout::beside(path, &mut said)?, verbatim: false, streams: false, job };
     let result = work(&reading, &mut said).map_err(|error| error.within(file_name(path)))?;
     Ok((result, said))
 }
@@ -181,7 +185,7 @@ pub(super) fn stream(
     take: &mut (dyn FnMut(Dataset) -> Result<()> + Send),
 ) -> Result<Vec<Remark>> {
     let streamed = in_file(path, options, job, |reading, said| {
-        let mut of_parts = Vec::new();
+        let (reading, mut of_parts) = (&Reading { streams: true, ..reading.clone() }, Vec::new());
         reading.sheets(path, said, &mut |sheet| {
             if sheet.rows == 0 {
                 return Ok(());
@@ -199,7 +203,7 @@ pub(super) fn stream(
 
 pub(super) fn from_csv(name: &str, csv: &str, options: &LoadOptions) -> Result<Dataset> {
     let (job, mut said) = (Job::default(), Vec::new());
-    let reading = Reading { options, layout: None, verbatim: false, job: &job };
+    let reading = Reading { options, layout: None, verbatim: false, streams: false, job: &job };
     let sheet =
         reading.whole(|sink| delimited::read(csv.as_bytes(), csv.len(), false, &reading, &mut said, sink))?;
     typing::dataset(name, sheet, &reading, true, &mut said)

@@ -3,25 +3,22 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use chrono::DateTime;
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
-use parquet::data_type::{AsBytes, DataType};
+use parquet::column::reader::ColumnReader;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
-use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 use rayon::prelude::*;
 
+use super::parquet_cells::cells;
 use super::sheet::{Places, Raw, Sheet, Words};
 use super::{Reading, Sink};
-use crate::base::{Error, Remark, Result, bail, ensure, limits, memory, text};
-use crate::data::MISSING;
+use crate::base::{Error, Remark, Result, Stage, bail, ensure, limits, memory, text};
 
-/// A row group of up to so many cells is decoded at once, so that only the pages in use are in memory.
-const WHOLE_CELLS: usize = 1 << 23;
-/// About how many cells of a larger one are decoded at a time.
-const BATCH_CELLS: usize = 1 << 20;
+/// The most rows of a column that are decoded at a time. Numbers are to stay in the cache, and words
+/// to repeat within their batch.
+const BATCH_NUMBERS: usize = 1 << 13;
 const BATCH_ROWS: usize = 1 << 18;
+/// About how many cells are in each sheet of a file that is streamed.
+const SHEET_CELLS: usize = 1 << 20;
 
 impl From<ParquetError> for Error {
     fn from(error: ParquetError) -> Self {
@@ -72,7 +69,9 @@ impl ChunkReader for Reopened {
     }
 }
 
-fn open(part: &Path) -> Result<SerializedFileReader<Reopened>> {
+type Part = SerializedFileReader<Reopened>;
+
+fn open(part: &Path) -> Result<Part> {
     SerializedFileReader::new(Reopened(part.to_owned()))
         .map_err(|error| Error::from(error).help("the file is damaged or is not Parquet; write it again"))
 }
@@ -80,25 +79,24 @@ fn open(part: &Path) -> Result<SerializedFileReader<Reopened>> {
 pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut Sink) -> Result<()> {
     let parts = parts(path, 0)?;
     ensure!(!parts.is_empty(), "the folder holds no .parquet file"; "name a file, or a folder of Parquet parts");
-    let sizes =
-        parts.iter().map(|part| Ok(open(part)?.metadata().file_metadata().num_rows().max(0) as usize));
+    let sizes = parts.iter().map(|part| Ok(rows_in(&open(part)?)));
     let expected = sizes.collect::<Result<Vec<usize>>>()?.into_iter().fold(0, usize::saturating_add);
-    let mut reader = Reader { reading, headings: Vec::new(), expected, done: 0, pending: None };
     let stage = reading.job.stage("reading", expected);
+    let mut reader = Reader { reading, stage, headings: Vec::new(), expected, done: 0, pending: None };
     for part in &parts {
         let within = |error: Error| if part == path { error } else { error.within(super::file_name(part)) };
-        let mut take = |sheet: Sheet| stage.step(sheet.rows).and_then(|()| sink(sheet));
-        reader.part(part, &partition(path, part), said, &mut take).map_err(within)?;
+        reader.part(part, &partition(path, part), said, sink).map_err(within)?;
     }
     reader.pending.map_or(Ok(()), sink)
 }
 
 struct Reader<'a> {
     reading: &'a Reading<'a>,
+    stage: Stage<'a>,
     headings: Vec<String>,
     expected: usize,
     done: usize,
-    /// The last batch, which is handed on while the next is decoded.
+    /// The last sheet, which is handed on while the next is decoded.
     pending: Option<Sheet>,
 }
 
@@ -119,6 +117,9 @@ impl Reader<'_> {
         names.extend(keys.iter().map(|(key, _)| key.clone()));
         limits::COLUMNS.check(names.len() as f64)?;
         memory::expect_cells(self.expected.saturating_mul(names.len()));
+        if !self.reading.streams {
+            Sheet::check_size(self.expected, names.len())?;
+        }
         if self.headings.is_empty() {
             self.headings.clone_from(&names);
             let lists: Vec<&str> = nested.iter().map(|&at| schema.get_column_root(at).name()).collect();
@@ -139,45 +140,88 @@ impl Reader<'_> {
             bail!("its columns ({}) are not those of the first part", text::list(&names); "keep one table in the folder");
         };
         let is_text = self.reading.text_columns(&names);
-        for group in 0..file.num_row_groups() {
-            let mut columns = Vec::new();
-            for &at in &flat {
-                columns.push((file.get_row_group(group)?.get_column_reader(at)?, schema.column(at)));
-            }
-            let mut left = file.metadata().row_group(group).num_rows().max(0) as usize;
-            let at_most = |cells: usize| (cells / names.len()).clamp(256, BATCH_ROWS);
-            let batch = if left <= at_most(WHOLE_CELLS) { left } else { at_most(BATCH_CELLS) };
-            while left > 0 {
-                let rows = left.min(batch);
-                let decode = |((mut reader, about), &text): ((ColumnReader, ColumnDescPtr), &bool)| {
-                    let raw = cells(&mut reader, &about, rows)
-                        .map_err(|error| error.within(format!("column `{}`", about.name())))?;
-                    let raw = if text { Raw::Words(raw.into_words(None)) } else { raw };
-                    Ok(((rows < left).then_some((reader, about)), raw.has_infinite(), raw))
-                };
-                let pending = self.pending.take();
-                let (taken, raws) = rayon::join(
-                    || pending.map_or(Ok(()), &mut *sink),
-                    || columns.par_drain(..).zip(&is_text).map(decode).collect::<Result<Vec<_>>>(),
-                );
-                let (unfinished, infinite, mut raws): (Vec<_>, Vec<bool>, Vec<Raw>) =
-                    taken.and(raws)?.into_iter().collect();
-                columns.extend(unfinished.into_iter().flatten());
-                raws.extend(keys.iter().map(|(_, value)| constant(value, rows)));
-                self.pending = Some(Sheet {
-                    headings: self.headings.clone(),
-                    columns: order.iter().map(|&at| std::mem::take(&mut raws[at])).collect(),
-                    rows,
-                    places: Places { unit: "row", starts: vec![(0, self.done + 1)] },
-                    typed: true,
-                    infinite: infinite.contains(&true),
-                    expected: self.expected,
-                    ..Sheet::default()
-                });
-                (left, self.done) = (left - rows, self.done + rows);
-            }
+        let cursor = |(&column, &is_text)| Cursor { file: &file, column, is_text, groups: 0, current: None };
+        let mut cursors: Vec<Cursor> = flat.iter().zip(&is_text).map(cursor).collect();
+        let mut left = rows_in(&file);
+        let most =
+            if self.reading.streams { (SHEET_CELLS / names.len()).clamp(256, BATCH_ROWS) } else { left };
+        while left > 0 {
+            let (rows, pending) = (left.min(most), self.pending.take());
+            let decode = |cursor: &mut Cursor| {
+                let name = schema.column(cursor.column).name().to_owned();
+                let taken = cursor.take(rows, &|rows| self.stage.step(rows / flat.len()));
+                self.reading.job.check().and(taken.map_err(|error| error.within(format!("column `{name}`"))))
+            };
+            let (taken, raws) = rayon::join(
+                || pending.map_or(Ok(()), &mut *sink),
+                || cursors.par_iter_mut().map(decode).collect::<Result<Vec<_>>>(),
+            );
+            let (mut raws, infinite): (Vec<Raw>, Vec<bool>) = taken.and(raws)?.into_iter().unzip();
+            raws.extend(keys.iter().map(|(_, value)| constant(value, rows)));
+            self.pending = Some(Sheet {
+                headings: self.headings.clone(),
+                columns: order.iter().map(|&at| std::mem::take(&mut raws[at])).collect(),
+                rows,
+                places: Places { unit: "row", starts: vec![(0, self.done + 1)] },
+                typed: true,
+                infinite: infinite.contains(&true),
+                expected: self.expected,
+                ..Sheet::default()
+            });
+            (left, self.done) = (left - rows, self.done + rows);
         }
         Ok(())
+    }
+}
+
+fn rows_in(file: &Part) -> usize {
+    file.metadata()
+        .row_groups()
+        .iter()
+        .map(|group| group.num_rows().max(0) as usize)
+        .fold(0, usize::saturating_add)
+}
+
+/// One column of a part, read on across its row groups.
+struct Cursor<'a> {
+    file: &'a Part,
+    column: usize,
+    is_text: bool,
+    /// How many row groups were begun; and the last of them, with its rows still to read.
+    groups: usize,
+    current: Option<(ColumnReader, usize)>,
+}
+
+impl Cursor<'_> {
+    /// The next rows, and whether any is infinite. Each batch joins them while it is in the cache.
+    fn take(&mut self, rows: usize, step: &dyn Fn(usize) -> Result<()>) -> Result<(Raw, bool)> {
+        let about = self.file.metadata().file_metadata().schema_descr().column(self.column);
+        let (mut all, mut infinite, mut done) = (Raw::default(), false, 0);
+        while done < rows {
+            let (mut reader, left) = match self.current.take() {
+                Some(current) => current,
+                None => {
+                    let group = self.file.get_row_group(self.groups)?;
+                    self.groups += 1;
+                    (group.get_column_reader(self.column)?, group.metadata().num_rows().max(0) as usize)
+                }
+            };
+            let batch = if matches!(all, Raw::Numbers(_)) { BATCH_NUMBERS } else { BATCH_ROWS };
+            let count = left.min(rows - done).min(batch);
+            let raw = cells(&mut reader, &about, count)?;
+            let raw = if self.is_text { Raw::Words(raw.into_words(None)) } else { raw };
+            infinite |= raw.has_infinite();
+            if done == 0 {
+                all = raw;
+                all.reserve(rows - count);
+            } else {
+                all.append(raw, None);
+            }
+            self.current = (count < left).then_some((reader, left - count));
+            done += count;
+            step(count)?;
+        }
+        Ok((all, infinite))
     }
 }
 
@@ -189,139 +233,4 @@ fn constant(value: &str, rows: usize) -> Raw {
             Raw::Words(Words { codes: vec![0; rows], words: [value.as_bytes().into()].into_iter().collect() })
         }
     }
-}
-
-/// The values present in the next rows of a column, and which rows hold them.
-struct Batch<T> {
-    values: Vec<T>,
-    levels: Vec<i16>,
-    present: i16,
-}
-
-impl<T> Batch<T> {
-    fn read<D: DataType<T = T>>(
-        reader: &mut ColumnReaderImpl<D>,
-        about: &ColumnDescriptor,
-        rows: usize,
-    ) -> Result<Self> {
-        let (mut values, mut levels) = (Vec::with_capacity(rows), Vec::new());
-        let read = reader.read_records(rows, Some(&mut levels), None, &mut values)?.0;
-        ensure!(read == rows, "it ends early"; "the file is damaged; write it again");
-        if values.len() == rows {
-            levels.clear();
-        }
-        Ok(Self { values, levels, present: about.max_def_level() })
-    }
-
-    fn spread<U: Copy>(self, missing: U, convert: impl FnMut(T) -> U) -> Vec<U> {
-        let mut values = self.values.into_iter().map(convert);
-        if self.levels.is_empty() {
-            return values.collect();
-        }
-        self.levels
-            .iter()
-            .map(|&level| if level == self.present { values.next().unwrap_or(missing) } else { missing })
-            .collect()
-    }
-
-    fn numbers(self, convert: impl FnMut(T) -> f64) -> Raw {
-        Raw::Numbers(self.spread(f64::NAN, convert))
-    }
-
-    fn words(self, mut code: impl FnMut(&mut Words, T) -> u32) -> Raw {
-        let mut words = Words::default();
-        words.codes = self.spread(MISSING, |value| code(&mut words, value));
-        Raw::Words(words)
-    }
-
-    /// The cells as text; each distinct value is spelt once.
-    fn spelt(self, spell: impl Fn(&T) -> String) -> Raw
-    where
-        T: AsBytes,
-    {
-        let (mut seen, mut codes) = (Words::default(), Vec::new());
-        self.words(|words, value| {
-            let at = seen.code(value.as_bytes()) as usize;
-            if at == codes.len() {
-                codes.push(words.code(spell(&value).as_bytes()));
-            }
-            codes[at]
-        })
-    }
-}
-
-/// A short decimal as it was meant: 0.1, and not 0.10000000149.
-fn widened(number: f32) -> f64 {
-    let mut decimals = [1e1, 1e2, 1e3, 1e4, 1e5, 1e6]
-        .into_iter()
-        .map(|scale| (f64::from(number) * scale + 0.5f64.copysign(number.into())) as i64 as f64 / scale);
-    decimals.find(|&decimal| decimal as f32 == number).unwrap_or(number.into())
-}
-
-fn moment(nanoseconds: i128) -> String {
-    let (seconds, rest) = (nanoseconds.div_euclid(1_000_000_000), nanoseconds.rem_euclid(1_000_000_000));
-    let moment =
-        i64::try_from(seconds).ok().and_then(|seconds| DateTime::from_timestamp(seconds, rest as u32));
-    moment.map_or_else(
-        || seconds.to_string(),
-        |m| m.naive_utc().to_string().trim_end_matches(" 00:00:00").into(),
-    )
-}
-
-fn cells(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -> Result<Raw> {
-    const DAY: i128 = 86_400_000_000_000;
-    let converted = about.converted_type();
-    let divisor = if converted == ConvertedType::DECIMAL { 10f64.powi(about.type_scale()) } else { 1.0 };
-    let tick: Option<i128> = match (about.logical_type_ref(), converted) {
-        (_, ConvertedType::DATE) => Some(DAY),
-        (_, ConvertedType::TIMESTAMP_MILLIS) => Some(1_000_000),
-        (_, ConvertedType::TIMESTAMP_MICROS) => Some(1_000),
-        (Some(LogicalType::Timestamp(stamp)), _) => Some(match stamp.unit {
-            TimeUnit::MILLIS => 1_000_000,
-            TimeUnit::MICROS => 1_000,
-            TimeUnit::NANOS => 1,
-        }),
-        _ => None,
-    };
-    let decimal = |bytes: &[u8]| {
-        let negative = bytes.first().is_some_and(|&first| first >= 128);
-        bytes.iter().fold(-i128::from(negative), |sum, &byte| sum << 8 | i128::from(byte)) as f64 / divisor
-    };
-    Ok(match reader {
-        ColumnReader::BoolColumnReader(r) => {
-            Batch::read(r, about, rows)?.spelt(|truth| truth.to_string().to_uppercase())
-        }
-        ColumnReader::FloatColumnReader(r) => Batch::read(r, about, rows)?.numbers(widened),
-        ColumnReader::DoubleColumnReader(r) => Batch::read(r, about, rows)?.numbers(|number| number),
-        ColumnReader::Int32ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
-            (batch, Some(tick)) => batch.spelt(|&ticks| moment(i128::from(ticks) * tick)),
-            (batch, _) if converted == ConvertedType::UINT_32 => batch.numbers(|n| f64::from(n as u32)),
-            (batch, _) if divisor == 1.0 => batch.numbers(f64::from),
-            (batch, _) => batch.numbers(|n| f64::from(n) / divisor),
-        },
-        ColumnReader::Int64ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
-            (batch, Some(tick)) => batch.spelt(|&ticks| moment(i128::from(ticks) * tick)),
-            // Whole numbers too long for a float are keys, which rounding would merge.
-            (batch, _) if divisor == 1.0 && batch.values.iter().any(|n| n.unsigned_abs() > 1 << 53) => batch
-                .spelt(|&n| {
-                    if converted == ConvertedType::UINT_64 { (n as u64).to_string() } else { n.to_string() }
-                }),
-            (batch, _) if divisor == 1.0 => batch.numbers(|n| n as f64),
-            (batch, _) => batch.numbers(|n| n as f64 / divisor),
-        },
-        ColumnReader::Int96ColumnReader(r) => {
-            Batch::read(r, about, rows)?.spelt(|stamp| moment(i128::from(stamp.to_micros()) * 1000))
-        }
-        ColumnReader::ByteArrayColumnReader(r) => match Batch::read(r, about, rows)? {
-            batch if converted == ConvertedType::DECIMAL => batch.numbers(|bytes| decimal(bytes.data())),
-            batch => batch.words(|words, bytes| words.code(bytes.data())),
-        },
-        ColumnReader::FixedLenByteArrayColumnReader(r) => match Batch::read(r, about, rows)? {
-            batch if converted == ConvertedType::DECIMAL => batch.numbers(|bytes| decimal(bytes.data())),
-            _ if about.logical_type_ref() == Some(&LogicalType::Float16) => {
-                bail!("it holds 16-bit floats"; "write them as 32 or 64 bits")
-            }
-            batch => batch.spelt(|bytes| bytes.data().iter().map(|byte| format!("{byte:02x}")).collect()),
-        },
-    })
 }

@@ -97,8 +97,11 @@ pub fn assign(
     }
     // pandas writes an index without a name to Parquet under this one.
     data.roles.aside.extend(headings.into_iter().filter(|heading| heading.starts_with("__index_level_")));
-    let missing: usize =
-        if is_whole { data.columns.par_iter().map(|column| column.values.missing()).sum() } else { 0 };
+    let missing: usize = if is_whole {
+        data.columns.par_iter().map(|column| data.censuses.of(&column.values).missing).sum()
+    } else {
+        0
+    };
     if missing > 0 {
         let unlabelled = data
             .roles

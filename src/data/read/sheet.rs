@@ -64,7 +64,7 @@ impl Raw {
         vectorised(|| numbers.iter().fold(false, |any, number| any | number.is_infinite()))
     }
 
-    fn reserve(&mut self, rows: usize) {
+    pub fn reserve(&mut self, rows: usize) {
         match self {
             Self::Numbers(numbers) => numbers.reserve_exact(rows),
             Self::Words(words) => words.codes.reserve_exact(rows),
@@ -129,12 +129,16 @@ pub struct Sheet {
 }
 
 impl Sheet {
+    pub fn check_size(rows: usize, columns: usize) -> Result<()> {
+        limits::ROWS.check(rows as f64)?;
+        limits::CELLS.check(rows as f64 * columns as f64)
+    }
+
     pub fn append(&mut self, mut other: Self) -> Result<()> {
-        let rows = (self.rows + other.rows).max(other.expected) as f64;
-        limits::ROWS.check(rows)?;
-        limits::CELLS.check(rows * other.columns.len() as f64)?;
+        let rows = (self.rows + other.rows).max(other.expected);
+        Self::check_size(rows, other.columns.len())?;
         if self.columns.is_empty() {
-            let room = other.likely.min(limits::CELLS.most / other.columns.len().max(1)).max(rows as usize);
+            let room = other.likely.min(limits::CELLS.most / other.columns.len().max(1)).max(rows);
             memory::expect_cells(room * other.columns.len());
             other.columns.iter_mut().for_each(|column| column.reserve(room - other.rows));
             *self = other;

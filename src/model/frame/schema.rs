@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Frame, columns_at_once};
-use crate::base::numeric::{safe_unit, vectorised};
+use crate::base::numeric::safe_unit;
 use crate::base::text::{count, list};
 use crate::base::{Error, Remark, Result, bail, limits};
 use crate::data::{Categories, Column, Dataset, MISSING, Values};
@@ -48,9 +48,8 @@ impl Variable {
         if let Measure::Categorical { levels } = &self.measure { Some(levels) } else { None }
     }
 
-    /// The variable that a column is to a model, its values in that form, and how many are missing. They are
-    /// counted here, while they are in the cache.
-    fn of(column: &Column, family: &Family) -> Result<(Self, Arc<Values>, usize)> {
+    /// The variable that a column is to a model, its values in that form, and how many are missing.
+    fn of(data: &Dataset, column: &Column, family: &Family) -> Result<(Self, Arc<Values>, usize)> {
         let (name, model) = (&column.name, family.name);
         let mut values = column.values.clone();
         if family.takes == Takes::Categories && values.categories().is_none() {
@@ -61,7 +60,8 @@ impl Variable {
             };
             values = Arc::new(Values::Categorical(categories));
         }
-        let unit = |numbers: &[f64]| safe_unit(largest(numbers));
+        let census = data.censuses.of(&column.values);
+        let unit = safe_unit(census.largest);
         let measure = match &*values {
             Values::Categorical(_) if family.takes == Takes::Numbers => {
                 bail!("`{name}` holds categories, and {model} needs intervals or numbers"; "`drop` it, or choose with vars=[..]")
@@ -72,9 +72,8 @@ impl Variable {
                     .map_err(|error| error.within(format!("`{name}`")).help("`drop` it"))?;
                 Measure::Categorical { levels: levels.clone() }
             }
-            Values::Numeric(numbers) => Measure::Numeric { unit: unit(numbers) },
+            Values::Numeric(_) => Measure::Numeric { unit },
             Values::Interval(intervals) => {
-                let unit = safe_unit(largest(&intervals.lower).max(largest(&intervals.upper)));
                 let ranges = intervals
                     .lower
                     .iter()
@@ -86,8 +85,7 @@ impl Variable {
                 }
             }
         };
-        let missing = values.missing();
-        Ok((Self { name: name.clone(), measure }, values, missing))
+        Ok((Self { name: name.clone(), measure }, values, census.missing))
     }
 
     /// Another data set's column as this variable.
@@ -129,19 +127,6 @@ impl Variable {
     }
 }
 
-fn largest(numbers: &[f64]) -> f64 {
-    let larger = |largest: f64, number: &f64| if number.abs() > largest { number.abs() } else { largest };
-    let (runs, rest) = numbers.as_chunks::<16>();
-    let by_lane = vectorised(
-        #[inline(always)]
-        || {
-            runs.iter()
-                .fold([0.0; 16], |largest, run| std::array::from_fn(|lane| larger(largest[lane], &run[lane])))
-        },
-    );
-    by_lane.iter().chain(rest).fold(0.0, larger)
-}
-
 /// Whether the categorical models take a column as it is.
 pub fn is_discrete(values: &Values) -> bool {
     match values {
@@ -160,7 +145,8 @@ fn few_whole_numbers(numbers: &[f64]) -> Option<Categories> {
 impl Frame {
     /// The frame of training data, with a new schema.
     pub fn of(data: &Arc<Dataset>, columns: &[&Column], family: &Family) -> Result<Self> {
-        let one = |column: &&Column| Variable::of(column, family).map_err(|error| error.about(&column.name));
+        let one =
+            |column: &&Column| Variable::of(data, column, family).map_err(|error| error.about(&column.name));
         let found: Vec<Result<_>> = columns.par_iter().with_min_len(columns_at_once(data)).map(one).collect();
         let (variables, columns, missing): (_, _, Vec<usize>) = found.into_iter().collect::<Result<_>>()?;
         let frame = Self::new(data.clone(), Arc::new(Schema { variables }), columns);

@@ -4,16 +4,14 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use resvg::{tiny_skia, usvg};
+use resvg::usvg;
 use ttf_parser::Face;
 
+use super::raster;
 use crate::base::{Error, Result, file};
 
 static BUILT_IN: LazyLock<Option<Face<'static>>> =
     LazyLock::new(|| Face::parse(dejavu::sans::regular(), 0).ok());
-
-/// The most pixels in a PNG.
-const PIXELS: f32 = 4e7;
 
 /// DejaVu Sans, and perhaps a font for the characters that it lacks.
 #[derive(Clone, Default)]
@@ -98,13 +96,7 @@ impl Fonts {
     }
 
     pub fn png(&self, svg: &str, dots_per_inch: f32) -> Result<Vec<u8>> {
-        let tree = self.tree(svg)?;
-        let (width, height) = (tree.size().width(), tree.size().height());
-        let scale = (dots_per_inch / 96.0).min((PIXELS / width / height).sqrt());
-        let pixels = tiny_skia::Pixmap::new((width * scale) as u32, (height * scale) as u32);
-        let mut pixels = pixels.ok_or_else(|| undrawable("it has no area"))?;
-        resvg::render(&tree, tiny_skia::Transform::from_scale(scale, scale), &mut pixels.as_mut());
-        pixels.encode_png().map_err(undrawable)
+        raster::png(&self.tree(svg)?, dots_per_inch).map_err(undrawable)
     }
 
     pub fn pdf(&self, svg: &str) -> Result<Vec<u8>> {

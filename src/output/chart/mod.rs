@@ -2,6 +2,7 @@
 
 mod font;
 mod labels;
+mod raster;
 mod svg;
 mod text;
 mod thin;

@@ -1,0 +1,147 @@
+//! From the values of a Parquet column, of any type, to numbers or text.
+
+use chrono::DateTime;
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
+use parquet::data_type::{AsBytes, DataType};
+use parquet::schema::types::ColumnDescriptor;
+
+use super::sheet::{Raw, Words};
+use crate::base::{Result, bail, ensure};
+use crate::data::MISSING;
+
+/// The values present in the next rows of a column, and which rows hold them.
+struct Batch<T> {
+    values: Vec<T>,
+    levels: Vec<i16>,
+    present: i16,
+}
+
+impl<T> Batch<T> {
+    fn read<D: DataType<T = T>>(
+        reader: &mut ColumnReaderImpl<D>,
+        about: &ColumnDescriptor,
+        rows: usize,
+    ) -> Result<Self> {
+        let (mut values, mut levels) = (Vec::with_capacity(rows), Vec::new());
+        let read = reader.read_records(rows, Some(&mut levels), None, &mut values)?.0;
+        ensure!(read == rows, "it ends early"; "the file is damaged; write it again");
+        if values.len() == rows {
+            levels.clear();
+        }
+        Ok(Self { values, levels, present: about.max_def_level() })
+    }
+
+    fn spread<U: Copy>(self, missing: U, convert: impl FnMut(T) -> U) -> Vec<U> {
+        let mut values = self.values.into_iter().map(convert);
+        if self.levels.is_empty() {
+            return values.collect();
+        }
+        self.levels
+            .iter()
+            .map(|&level| if level == self.present { values.next().unwrap_or(missing) } else { missing })
+            .collect()
+    }
+
+    fn numbers(self, convert: impl FnMut(T) -> f64) -> Raw {
+        Raw::Numbers(self.spread(f64::NAN, convert))
+    }
+
+    fn words(self, mut code: impl FnMut(&mut Words, T) -> u32) -> Raw {
+        let mut words = Words::default();
+        words.codes = self.spread(MISSING, |value| code(&mut words, value));
+        Raw::Words(words)
+    }
+
+    /// The cells as text; each distinct value is spelt once.
+    fn spelt(self, spell: impl Fn(&T) -> String) -> Raw
+    where
+        T: AsBytes,
+    {
+        let (mut seen, mut codes) = (Words::default(), Vec::new());
+        self.words(|words, value| {
+            let at = seen.code(value.as_bytes()) as usize;
+            if at == codes.len() {
+                codes.push(words.code(spell(&value).as_bytes()));
+            }
+            codes[at]
+        })
+    }
+}
+
+/// A short decimal as it was meant: 0.1, and not 0.10000000149.
+fn widened(number: f32) -> f64 {
+    let mut decimals = [1e1, 1e2, 1e3, 1e4, 1e5, 1e6]
+        .into_iter()
+        .map(|scale| (f64::from(number) * scale + 0.5f64.copysign(number.into())) as i64 as f64 / scale);
+    decimals.find(|&decimal| decimal as f32 == number).unwrap_or(number.into())
+}
+
+fn moment(nanoseconds: i128) -> String {
+    let (seconds, rest) = (nanoseconds.div_euclid(1_000_000_000), nanoseconds.rem_euclid(1_000_000_000));
+    let moment =
+        i64::try_from(seconds).ok().and_then(|seconds| DateTime::from_timestamp(seconds, rest as u32));
+    moment.map_or_else(
+        || seconds.to_string(),
+        |m| m.naive_utc().to_string().trim_end_matches(" 00:00:00").into(),
+    )
+}
+
+/// The next rows of a column.
+pub fn cells(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -> Result<Raw> {
+    const DAY: i128 = 86_400_000_000_000;
+    let converted = about.converted_type();
+    let divisor = if converted == ConvertedType::DECIMAL { 10f64.powi(about.type_scale()) } else { 1.0 };
+    let tick: Option<i128> = match (about.logical_type_ref(), converted) {
+        (_, ConvertedType::DATE) => Some(DAY),
+        (_, ConvertedType::TIMESTAMP_MILLIS) => Some(1_000_000),
+        (_, ConvertedType::TIMESTAMP_MICROS) => Some(1_000),
+        (Some(LogicalType::Timestamp(stamp)), _) => Some(match stamp.unit {
+            TimeUnit::MILLIS => 1_000_000,
+            TimeUnit::MICROS => 1_000,
+            TimeUnit::NANOS => 1,
+        }),
+        _ => None,
+    };
+    let decimal = |bytes: &[u8]| {
+        let negative = bytes.first().is_some_and(|&first| first >= 128);
+        bytes.iter().fold(-i128::from(negative), |sum, &byte| sum << 8 | i128::from(byte)) as f64 / divisor
+    };
+    Ok(match reader {
+        ColumnReader::BoolColumnReader(r) => {
+            Batch::read(r, about, rows)?.spelt(|truth| truth.to_string().to_uppercase())
+        }
+        ColumnReader::FloatColumnReader(r) => Batch::read(r, about, rows)?.numbers(widened),
+        ColumnReader::DoubleColumnReader(r) => Batch::read(r, about, rows)?.numbers(|number| number),
+        ColumnReader::Int32ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
+            (batch, Some(tick)) => batch.spelt(|&ticks| moment(i128::from(ticks) * tick)),
+            (batch, _) if converted == ConvertedType::UINT_32 => batch.numbers(|n| f64::from(n as u32)),
+            (batch, _) if divisor == 1.0 => batch.numbers(f64::from),
+            (batch, _) => batch.numbers(|n| f64::from(n) / divisor),
+        },
+        ColumnReader::Int64ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
+            (batch, Some(tick)) => batch.spelt(|&ticks| moment(i128::from(ticks) * tick)),
+            // Whole numbers too long for a float are keys, which rounding would merge.
+            (batch, _) if divisor == 1.0 && batch.values.iter().any(|n| n.unsigned_abs() > 1 << 53) => batch
+                .spelt(|&n| {
+                    if converted == ConvertedType::UINT_64 { (n as u64).to_string() } else { n.to_string() }
+                }),
+            (batch, _) if divisor == 1.0 => batch.numbers(|n| n as f64),
+            (batch, _) => batch.numbers(|n| n as f64 / divisor),
+        },
+        ColumnReader::Int96ColumnReader(r) => {
+            Batch::read(r, about, rows)?.spelt(|stamp| moment(i128::from(stamp.to_micros()) * 1000))
+        }
+        ColumnReader::ByteArrayColumnReader(r) => match Batch::read(r, about, rows)? {
+            batch if converted == ConvertedType::DECIMAL => batch.numbers(|bytes| decimal(bytes.data())),
+            batch => batch.words(|words, bytes| words.code(bytes.data())),
+        },
+        ColumnReader::FixedLenByteArrayColumnReader(r) => match Batch::read(r, about, rows)? {
+            batch if converted == ConvertedType::DECIMAL => batch.numbers(|bytes| decimal(bytes.data())),
+            _ if about.logical_type_ref() == Some(&LogicalType::Float16) => {
+                bail!("it holds 16-bit floats"; "write them as 32 or 64 bits")
+            }
+            batch => batch.spelt(|bytes| bytes.data().iter().map(|byte| format!("{byte:02x}")).collect()),
+        },
+    })
+}
