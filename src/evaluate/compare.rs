@@ -70,8 +70,8 @@ impl Comparison {
         if evaluations.len() > contestants && evaluations[contestants].is_err() {
             evaluations.pop();
         }
-        let done: Vec<&Evaluation> = evaluations.iter().flatten().collect();
-        let Some(first) = done.iter().find(|done| !done.model.spec.is_external()).or(done.first()) else {
+        let done: Vec<&Judged> = evaluations.iter().flatten().collect();
+        let Some(first) = done.iter().find(|done| !done.is_external).or(done.first()) else {
             return Err(evaluations
                 .into_iter()
                 .find_map(Result::err)
@@ -103,7 +103,7 @@ impl Comparison {
             rows.push((entrant.name.clone(), found.map(|found| found.values)));
         }
         for remark in
-            done.iter().flat_map(|done| done.remarks()).filter(|remark| matches!(remark, Remark::Warning(_)))
+            done.iter().flat_map(|done| &done.remarks).filter(|remark| matches!(remark, Remark::Warning(_)))
         {
             remarks.extend(Some(remark.clone()).filter(|remark| !remarks.contains(remark)));
         }
@@ -126,7 +126,7 @@ impl Comparison {
                 "p is from {test}{repeat} against {winner}, the model of best agreement, Holm-corrected. The winner's score is optimistic for having been picked."
             )));
         }
-        if done.iter().any(|done| done.model.spec.is_external()) {
+        if done.iter().any(|done| done.is_external) {
             remarks.push(Remark::Note(
                 "external is scored as given: dda cannot know whether its results were held out.".into(),
             ));
@@ -134,7 +134,7 @@ impl Comparison {
         if rows.len() > contestants {
             remarks.push(Remark::Note("bayes is the population's true rule, shown for reference.".into()));
         }
-        let title = format!("{}; {} predicted {}", data.name, count(cases, "case"), first.scheme());
+        let title = format!("{}; {} predicted {}", data.name, count(cases, "case"), first.scheme);
         Ok(Self { title, indices, rows, contestants, cases, p, remarks })
     }
 
@@ -165,12 +165,26 @@ impl Comparison {
     }
 }
 
+/// What a comparison needs of an evaluation. The model and its layouts are let go.
+struct Judged {
+    runs: Vec<Run>,
+    remarks: Vec<Remark>,
+    scheme: String,
+    is_external: bool,
+}
+
+impl Judged {
+    fn predictions(&self) -> &Predictions {
+        &self.runs[0].predictions
+    }
+}
+
 fn evaluate(
     entrants: &[Entrant],
     data: &Arc<Dataset>,
     plan: &Plan,
     job: &Job,
-) -> Result<Vec<Result<Evaluation>>> {
+) -> Result<Vec<Result<Judged>>> {
     // One tool's results must not be another model's predictors.
     let mut shared = Dataset::clone(data);
     shared
@@ -190,7 +204,9 @@ fn evaluate(
             None => Arc::new(Model::fit(&entrant.spec, shared.clone(), job)?),
         };
         let evaluation = Evaluation::new(&model, plan, job)?;
-        stage.step(1).and(evaluation.require_labels()).map(|()| evaluation)
+        stage.step(1).and(evaluation.require_labels())?;
+        let (remarks, scheme) = (evaluation.remarks().into(), evaluation.scheme().into());
+        Ok(Judged { runs: evaluation.runs, remarks, scheme, is_external: model.spec.is_external() })
     };
     // On more data the models go in turn, to bound memory; their folds keep the threads busy.
     let at_once = if data.rows() * data.columns.len() > 100_000 { entrants.len() } else { 1 };

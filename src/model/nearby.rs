@@ -39,9 +39,7 @@ impl Metric {
     fn coordinates(&self, frame: &Frame, rows: &[u32]) -> Vec<f32> {
         let narrow = |x: f64| x.clamp(-1e15, 1e15) as f32;
         match self {
-            Self::Euclidean(scaling) => {
-                rows.iter().flat_map(|&row| scaling.apply(frame, row)).map(narrow).collect()
-            }
+            Self::Euclidean(scaling) => scaling.apply(frame, rows).into_iter().map(narrow).collect(),
             Self::Gower(scales) => {
                 let (numbers, categories) =
                     (&frame.numbers(), || frame.columns.iter().filter_map(|column| column.categories()));

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::counts::Counts;
 use super::kernel::Cells;
+use crate::base::numeric::{indices_where, vectorised};
 use crate::base::{Job, Result};
 
 /// Up to this many classes every split is tried.
@@ -13,12 +14,20 @@ const STARTS: usize = 6;
 const TOLERANCE: f64 = 1e-12;
 
 /// Each class as a vector that adds up when classes are pooled: its count of each level of each
-/// variable, then of each cell that classes share, then its size.
+/// variable, then of each variable's values, then of each cell that classes share, then its size.
 struct Profiles<'a> {
     levels: &'a [usize],
     by_cells: bool,
     classes: Vec<Vec<f64>>,
     total: Vec<f64>,
+    /// What smoothing adds to a group's counts.
+    added: Vec<f64>,
+}
+
+/// The profile of a first group, and room for the geometric means of the two groups' counts.
+struct Pool {
+    counts: Vec<f64>,
+    roots: Vec<f64>,
 }
 
 #[derive(Clone)]
@@ -38,7 +47,7 @@ impl Split {
 }
 
 impl<'a> Profiles<'a> {
-    fn new(cells: &'a Cells, counts: &Counts, classes: &[usize], by_cells: bool) -> Self {
+    fn new<'b>(cells: &'a Cells, counts: &'b Counts, classes: &[usize], by_cells: bool) -> Self {
         let mut shared: Vec<u32> = classes
             .iter()
             .filter(|_| by_cells)
@@ -50,10 +59,11 @@ impl<'a> Profiles<'a> {
             shared.chunk_by(|a, b| a == b).filter(|run| run.len() > 1).map(|run| run[0]).collect();
         let profile = |&class: &usize| {
             let members = &cells.members[class];
+            let of_class = |levels: &'b [u32]| levels.iter().skip(class).step_by(counts.classes).copied();
             let margins = counts
                 .variables()
-                .flat_map(|levels| levels.iter().skip(class).step_by(counts.classes))
-                .copied();
+                .flat_map(of_class)
+                .chain(counts.variables().map(|levels| of_class(levels).sum()));
             let in_cell = |cell: &u32| {
                 members.binary_search_by_key(cell, |member| member.0).map_or(0, |at| members[at].1)
             };
@@ -62,46 +72,60 @@ impl<'a> Profiles<'a> {
         };
         let classes: Vec<Vec<f64>> = classes.iter().map(profile).collect();
         let total = (0..classes[0].len()).map(|at| classes.iter().map(|class| class[at]).sum()).collect();
-        Self { levels: &cells.levels, by_cells, classes, total }
+        let mut added = vec![1.0; cells.levels.iter().sum()];
+        added.extend(cells.levels.iter().map(|&levels| levels as f64));
+        added.resize(classes[0].len(), 0.0);
+        Self { levels: &cells.levels, by_cells, classes, total, added }
     }
 
-    /// The split whose first group has the pooled profile `pooled`.
-    fn split(&self, first: Vec<usize>, pooled: &[f64]) -> Split {
-        let mut pairs = pooled.iter().zip(&self.total).map(|(&first, total)| (first, total - first));
+    fn pool(&self, first: &[usize]) -> Pool {
+        let mut pool = Pool { counts: vec![0.0; self.total.len()], roots: vec![0.0; self.total.len()] };
+        first.iter().for_each(|&class| self.shift(&mut pool, class, true));
+        pool
+    }
+
+    /// The affinities of a pool with the rest, as a split that names no classes yet.
+    #[inline(always)]
+    fn affinities(&self, Pool { counts, roots }: &mut Pool) -> Split {
+        for ((root, count), (total, added)) in
+            roots.iter_mut().zip(&*counts).zip(self.total.iter().zip(&self.added))
+        {
+            *root = ((count + added) * (total - count + added)).sqrt();
+        }
+        let (mut margins, rest) = roots.split_at(self.levels.iter().sum());
         let (mut product, mut log_margins) = (1.0, 0.0);
-        for &levels in self.levels {
-            let (mut sum, mut firsts, mut seconds) = (0.0, 0.0, 0.0);
-            for (a, b) in pairs.by_ref().take(levels) {
-                (sum, firsts, seconds) =
-                    (sum + ((a + 1.0) * (b + 1.0)).sqrt(), firsts + a + 1.0, seconds + b + 1.0);
-            }
-            product *= sum / (firsts * seconds).sqrt();
+        for (&levels, whole) in self.levels.iter().zip(rest) {
+            product *= margins.split_off(..levels).unwrap_or_default().iter().sum::<f64>() / whole;
             if product < 1e-200 {
                 (log_margins, product) = (log_margins + product.ln(), 1.0);
             }
         }
-        let sizes = pairs.next_back().map_or(1.0, |(a, b)| a * b);
-        let cells =
-            if self.by_cells { pairs.map(|(a, b)| (a * b).sqrt()).sum::<f64>() / sizes.sqrt() } else { 0.0 };
-        Split { first, cells, log_margins: log_margins + product.ln() }
+        let cells = match &rest[self.levels.len()..] {
+            [shared @ .., size] if self.by_cells => shared.iter().sum::<f64>() / size,
+            _ => 0.0,
+        };
+        Split { first: Vec::new(), cells, log_margins: log_margins + product.ln() }
     }
 
-    /// Moves a class into or out of a pooled profile.
-    fn shift(&self, pooled: &mut [f64], class: usize, into: bool) {
+    /// Moves a class into or out of a pool.
+    #[inline(always)]
+    fn shift(&self, pool: &mut Pool, class: usize, into: bool) {
         let sign = if into { 1.0 } else { -1.0 };
-        pooled.iter_mut().zip(&self.classes[class]).for_each(|(sum, count)| *sum += sign * count);
+        pool.counts.iter_mut().zip(&self.classes[class]).for_each(|(sum, count)| *sum += sign * count);
     }
 
     /// Every split, in an order in which one class moves at a time.
+    #[inline(always)]
     fn exhaustive(&self, job: &Job) -> Result<Split> {
-        let (count, mut pooled) = (self.classes.len(), self.classes[0].clone());
-        let mut best = self.split(vec![0], &pooled);
+        let (count, mut pool) = (self.classes.len(), self.pool(&[0]));
+        let mut best = Split { first: vec![0], ..self.affinities(&mut pool) };
         for step in 1..1usize << (count - 1) {
             let (members, moved) = ((step ^ step >> 1) << 1 | 1, step.trailing_zeros() as usize + 1);
-            self.shift(&mut pooled, moved, members >> moved & 1 == 1);
-            if members + 1 < 1 << count {
-                let split =
-                    self.split((0..count).filter(|class| members >> class & 1 == 1).collect(), &pooled);
+            self.shift(&mut pool, moved, members >> moved & 1 == 1);
+            // Without its classes a split wins every tie, so most need never be named.
+            let mut split = self.affinities(&mut pool);
+            if members + 1 < 1 << count && split.is_better_than(&best) {
+                split.first.extend((0..count).filter(|class| members >> class & 1 == 1));
                 best = if split.is_better_than(&best) { split } else { best };
             }
             job.check()?;
@@ -111,17 +135,17 @@ impl<'a> Profiles<'a> {
 
     /// The splits that differ from one by a single class, best first.
     fn neighbours(&self, first: &[usize]) -> Vec<Split> {
-        let (count, mut pooled) = (self.classes.len(), vec![0.0; self.total.len()]);
-        first.iter().for_each(|&class| self.shift(&mut pooled, class, true));
+        let (count, mut pool) = (self.classes.len(), self.pool(first));
+        let is_first: Vec<bool> = (0..count).map(|class| first.binary_search(&class).is_ok()).collect();
         let mut splits: Vec<Split> = Vec::new();
         for moved in 0..count {
-            let inside = |class: &usize| first.binary_search(class).is_ok() != (*class == moved);
-            let group: Vec<usize> = (0..count).filter(|class| inside(class) == inside(&0)).collect();
+            let inside = |class: &usize| is_first[*class] != (*class == moved);
+            let group: Vec<usize> = indices_where(0..count, |class| inside(&class) == inside(&0));
             if group.len() < count {
-                self.shift(&mut pooled, moved, inside(&moved));
-                let split = self.split(group, &pooled);
+                self.shift(&mut pool, moved, inside(&moved));
+                let split = Split { first: group, ..self.affinities(&mut pool) };
                 splits.insert(splits.partition_point(|other| other.is_better_than(&split)), split);
-                self.shift(&mut pooled, moved, !inside(&moved));
+                self.shift(&mut pool, moved, !inside(&moved));
             }
         }
         splits
@@ -158,8 +182,14 @@ pub fn split(
     job: &Job,
 ) -> Result<([Vec<usize>; 2], f64)> {
     let profiles = Profiles::new(cells, counts, classes, by_cells);
-    let best =
-        if classes.len() <= EXHAUSTIVE { profiles.exhaustive(job)? } else { profiles.local_search(job)? };
+    let best = if classes.len() <= EXHAUSTIVE {
+        vectorised(
+            #[inline(always)]
+            || profiles.exhaustive(job),
+        )?
+    } else {
+        profiles.local_search(job)?
+    };
     let side = |first: bool| {
         (0..classes.len()).filter(|at| best.first.contains(at) == first).map(|at| classes[at]).collect()
     };

@@ -15,10 +15,17 @@ pub fn lane(lanes: Lanes, at: usize) -> f64 {
     Some(lanes.as_array()[at]).filter(|&log| log > LOG_ZERO / 1e10).unwrap_or(f64::NEG_INFINITY)
 }
 
-/// e^x for x <= 0; what would underflow becomes negligibly small.
+/// ln of each lane, with [`LOG_ZERO`] for 0.
+#[inline]
+pub fn logs(x: Lanes) -> Lanes {
+    x.simd_gt(Lanes::ZERO).select(x.fast_max(Lanes::splat(1e-300)).ln(), Lanes::splat(LOG_ZERO))
+}
+
+/// e^x; 0 where that would underflow.
 #[inline]
 pub fn exp(x: Lanes) -> Lanes {
-    x.fast_max(Lanes::splat(-700.0)).exp()
+    let least = Lanes::splat(-700.0);
+    x.fast_max(least).exp() & x.simd_gt(least)
 }
 
 /// ln of the sum of weight times e^term.

@@ -1,5 +1,7 @@
 //! Choosing lambda by the Brier score of training cases that were left out.
 
+use smallvec::SmallVec;
+
 use super::counts::Counts;
 use super::kernel::{Cells, Sums};
 use super::lanes::{LOG_ZERO, Lanes, exp};
@@ -29,7 +31,7 @@ pub struct LeftOut {
     pub cell: usize,
     pub group: usize,
     pub cases: f64,
-    pub densities: Vec<Lanes>,
+    pub densities: SmallVec<[Lanes; 2]>,
 }
 
 /// Training cases scored without themselves: each one by all the others or, where rows belong together,
@@ -87,16 +89,21 @@ impl<'a> Trial<'a> {
             kept.2 += if same { next.2 } else { 0 };
             same
         });
-        let mut last = (usize::MAX, Vec::new());
-        cases.into_iter().map(move |(cell, group, cases)| {
+        // A cell's cases in several groups share the densities of the others.
+        let mut whole = vec![(usize::MAX, Lanes::ZERO); groups.len()];
+        cases.into_iter().map(move |(cell, own, cases)| {
             let density =
                 |group: usize, removed| self.sums.density(cell, &groups[group], sizes[group], removed);
-            if last.0 != cell {
-                last = (cell, (0..groups.len()).map(|group| density(group, 0.0)).collect());
-            }
-            let mut densities = last.1.clone();
-            densities[group] = density(group, self.removed());
-            LeftOut { cell, group, cases: cases.into(), densities }
+            let of_group = |(group, whole): (usize, &mut (usize, Lanes))| {
+                if group == own {
+                    return density(group, self.removed());
+                } else if whole.0 != cell {
+                    *whole = (cell, density(group, 0.0));
+                }
+                whole.1
+            };
+            let densities = whole.iter_mut().enumerate().map(of_group).collect();
+            LeftOut { cell, group: own, cases: cases.into(), densities }
         })
     }
 }

@@ -30,6 +30,18 @@ enum Part {
     Level(u32),
 }
 
+impl Part {
+    fn of(self, lower: f64, upper: f64) -> f64 {
+        match self {
+            Self::Lower | Self::Level(_) => lower,
+            Self::Upper => upper,
+            Self::Centre => lower.midpoint(upper),
+            Self::Range => upper - lower,
+            Self::LogRange(least) => (if upper == lower { least } else { upper - lower }).ln(),
+        }
+    }
+}
+
 pub struct Term {
     pub variable: usize,
     /// The term is the value in the data's units times this.
@@ -128,11 +140,9 @@ impl Frame {
             let terms = self.schema.terms(coding);
             let (width, rows) = (terms.len(), self.data.rows());
             let block = |start: usize| {
-                let mut cells = vec![0.0; BLOCK.min(rows - start) * width];
-                for (at, term) in terms.iter().enumerate() {
-                    self.write(term, start, cells.chunks_exact_mut(width).map(|row| &mut row[at]));
-                }
-                cells.into()
+                let ahead = start + BLOCK..start + 2 * BLOCK;
+                let fetch = |lower: &[f64]| prefetch(lower.get(ahead.clone()).unwrap_or_default());
+                self.cells(&terms, start..rows.min(start + BLOCK), fetch).into()
             };
             Matrix {
                 blocks: (0..rows).into_par_iter().step_by(BLOCK).with_min_len(4).map(block).collect(),
@@ -141,27 +151,38 @@ impl Frame {
         })
     }
 
-    fn write<'a>(&self, term: &Term, start: usize, cells: impl Iterator<Item = &'a mut f64>) {
-        let column = &self.columns[term.variable];
-        if let (Some(categories), Part::Level(level)) = (column.categories(), term.part) {
-            return cells
-                .zip(&categories.codes[start..])
-                .for_each(|(cell, &code)| *cell = f64::from(code == level));
+    /// The terms of some rows, one row after the other, for a model that keeps a copy of its own.
+    pub fn terms_of(&self, coding: Coding, rows: &[u32]) -> Vec<f64> {
+        let terms = self.schema.terms(coding);
+        let mut cells = Vec::with_capacity(rows.len() * terms.len());
+        rows.chunks(BLOCK)
+            .for_each(|rows| cells.extend(self.cells(&terms, rows.iter().map(|&row| row as usize), |_| ())));
+        cells
+    }
+
+    /// The terms of a block of rows. Each column of numbers is shown to `fetch` before it is read.
+    fn cells(
+        &self,
+        terms: &[Term],
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+        fetch: impl Fn(&[f64]),
+    ) -> Vec<f64> {
+        let mut block = vec![0.0; rows.len() * terms.len()];
+        for (at, term) in terms.iter().enumerate() {
+            let cells = block.chunks_exact_mut(terms.len()).map(|row| &mut row[at]).zip(rows.clone());
+            let column = &self.columns[term.variable];
+            if let (Some(categories), Part::Level(level)) = (column.categories(), term.part) {
+                cells.for_each(|(cell, row)| *cell = f64::from(categories.codes[row] == level));
+            } else if let Some((lower, upper)) = column.bounds() {
+                fetch(lower);
+                match term.part {
+                    Part::Lower => cells.for_each(|(cell, row)| *cell = lower[row] * term.unit),
+                    part => cells.for_each(|(cell, row)| {
+                        *cell = part.of(lower[row] * term.unit, upper[row] * term.unit)
+                    }),
+                }
+            }
         }
-        let Some((lower, upper)) = column.bounds() else { return };
-        prefetch(lower.get(start + BLOCK..start + 2 * BLOCK).unwrap_or_default());
-        if term.part == Part::Lower {
-            return cells.zip(&lower[start..]).for_each(|(cell, lower)| *cell = lower * term.unit);
-        }
-        for (cell, (lower, upper)) in cells.zip(lower[start..].iter().zip(&upper[start..])) {
-            let (lower, upper) = (lower * term.unit, upper * term.unit);
-            *cell = match term.part {
-                Part::Lower | Part::Level(_) => lower,
-                Part::Upper => upper,
-                Part::Centre => lower.midpoint(upper),
-                Part::Range => upper - lower,
-                Part::LogRange(least) => (if upper == lower { least } else { upper - lower }).ln(),
-            };
-        }
+        block
     }
 }

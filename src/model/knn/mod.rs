@@ -47,18 +47,15 @@ impl Scaling {
     pub fn of(sample: &Sample, standardise: bool) -> Result<Self> {
         let terms = sample.frame.schema.terms(Coding::AllLevels);
         limits::CELLS.check(terms.len() as f64 * sample.labels.len() as f64)?;
-        let (matrix, cases) = (sample.frame.matrix(Coding::AllLevels), sample.rows.len() as f64);
+        let cells = sample.frame.terms_of(Coding::AllLevels, sample.rows);
         let mean_of = |f: &dyn Fn(usize, f64) -> f64| {
             let mut sums = vec![0.0; terms.len()];
-            for &row in sample.rows {
-                sums.iter_mut()
-                    .zip(matrix.row(row))
-                    .enumerate()
-                    .for_each(|(term, (sum, &x))| *sum += f(term, x));
+            for row in cells.chunks(terms.len().max(1)) {
+                sums.iter_mut().zip(row).enumerate().for_each(|(term, (sum, &x))| *sum += f(term, x));
             }
-            sums.into_iter().map(move |sum| sum / cases)
+            sums.into_iter().map(|sum| sum / sample.rows.len() as f64)
         };
-        let first = matrix.row(sample.rows[0]);
+        let first = &cells[..terms.len()];
         let means: Vec<f64> =
             mean_of(&|term, x| x - first[term]).zip(first).map(|(shift, first)| first + shift).collect();
         let least_unit = terms.iter().map(|term| term.unit).fold(f64::INFINITY, f64::min);
@@ -74,15 +71,19 @@ impl Scaling {
         Ok(Self { means, factors })
     }
 
-    pub fn apply<'a>(&'a self, frame: &'a Frame, row: u32) -> impl Iterator<Item = f64> {
-        let terms = frame.matrix(Coding::AllLevels).row(row).iter().zip(self.means.iter().zip(&self.factors));
-        terms.map(|(x, (mean, factor))| ((x - mean) * factor).clamp(-1e150, 1e150))
+    /// The scaled terms of each row, one row after the other.
+    pub fn apply(&self, frame: &Frame, rows: &[u32]) -> Vec<f64> {
+        let mut cells = frame.terms_of(Coding::AllLevels, rows);
+        for row in cells.chunks_mut(self.means.len().max(1)) {
+            for (x, (mean, factor)) in row.iter_mut().zip(self.means.iter().zip(&self.factors)) {
+                *x = ((*x - mean) * factor).clamp(-1e150, 1e150);
+            }
+        }
+        cells
     }
 
     fn points(&self, frame: &Frame, rows: &[u32]) -> (Points, Vec<u32>) {
-        let mut values = Vec::with_capacity(rows.len() * self.means.len());
-        rows.iter().for_each(|&row| values.extend(self.apply(frame, row)));
-        Points::distinct(values, self.means.len(), rows.len())
+        Points::distinct(self.apply(frame, rows), self.means.len(), rows.len())
     }
 }
 

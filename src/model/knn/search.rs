@@ -41,9 +41,26 @@ impl Points {
         runs.iter()
             .zip(0..)
             .for_each(|(run, place)| run.iter().for_each(|&row| places[row as usize] = place));
-        let mut values = Vec::with_capacity(runs.len() * width);
-        runs.iter().for_each(|run| values.extend(all.at(run[0] as usize)));
-        (Self { values, width, count: runs.len() }, places)
+        let firsts: Vec<u32> = runs.iter().map(|run| run[0]).collect();
+        (all.only(&firsts), places)
+    }
+
+    /// Some of the points, in the order given. They are moved in place, so that no second copy is held.
+    fn only(mut self, points: &[u32]) -> Self {
+        // Where each point now is, and which point each place holds.
+        let mut place_of: Vec<u32> = (0..self.count as u32).collect();
+        let mut held = place_of.clone();
+        for (to, &point) in points.iter().enumerate() {
+            let from = place_of[point as usize] as usize;
+            let rows = [to, from].map(|place| place * self.width..(place + 1) * self.width);
+            if let Ok([here, there]) = self.values.get_disjoint_mut(rows) {
+                here.swap_with_slice(there);
+            }
+            (place_of[held[to] as usize], held[from]) = (from as u32, held[to]);
+        }
+        self.values.truncate(points.len() * self.width);
+        self.values.shrink_to_fit();
+        Self { count: points.len(), ..self }
     }
 
     /// Halves the points again and again along their widest axis, as a k-d tree does.

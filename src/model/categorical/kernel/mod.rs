@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::counts::Counts;
-use super::lanes::{LOG_ZERO, Lanes, log_sum};
+use super::lanes::{LOG_ZERO, Lanes, exp, log_sum, logs};
 use crate::base::{Job, Result};
 use crate::data::MISSING;
 use crate::model::interface::Sample;
@@ -56,13 +56,20 @@ fn agreement(levels: usize, s: f64) -> f64 {
     levels as f64 * (1.0 - s) + s
 }
 
+/// The weights of agreeing, of differing and of a missing value, relative to the first.
+fn relative_weights(levels: usize, s: [f64; 8]) -> [[f64; 8]; 3] {
+    [[1.0; 8], s.map(|s| s / agreement(levels, s)), s.map(|s| agreement(levels, s).recip())]
+}
+
 /// For each query, the log of its kernel with itself; and for each class, how many cases equal it and
-/// the log of the kernel's sum over the others.
+/// the kernel's sum over the others, relative to the first.
 pub struct Sums {
     own: Vec<Lanes>,
     equal: Vec<u32>,
     others: Vec<Lanes>,
     classes: usize,
+    /// Whether `others` are logs, because they could underflow.
+    are_logs: bool,
 }
 
 impl Sums {
@@ -72,13 +79,18 @@ impl Sums {
 
     /// ln P(query | group of `size` cases), after taking `removed` cases equal to the query out of it.
     pub fn density(&self, query: usize, group: &[usize], size: f64, removed: f64) -> Lanes {
-        let others = group.iter().map(|class| (1.0, self.others[query * self.classes + class]));
-        let equal = Some((self.equal(query, group) - removed, self.own[query])).filter(|equal| equal.0 > 0.0);
-        if size > removed {
-            log_sum(others.chain(equal)) - (size - removed).ln()
-        } else {
-            Lanes::splat(LOG_ZERO)
+        if size <= removed {
+            return Lanes::splat(LOG_ZERO);
         }
+        let others = group.iter().map(|class| self.others[query * self.classes + class]);
+        let (equal, share) = ((self.equal(query, group) - removed).max(0.0), (size - removed).recip());
+        let mean = match self.are_logs {
+            true => log_sum(
+                others.map(|log| (share, log)).chain((equal > 0.0).then_some((equal * share, Lanes::ZERO))),
+            ),
+            false => logs(others.fold(Lanes::splat(equal), |sum, other| sum + other) * share),
+        };
+        mean + self.own[query]
     }
 }
 
@@ -167,22 +179,38 @@ impl Cells {
             own: self.present(codes).fold(Lanes::ZERO, |sum, at| sum + agree[at]),
         };
         let queries: Vec<Query> = rows.iter().zip(equal.chunks(classes)).map(query).collect();
-        let mut others = match method {
-            Method::Grid => self.on_grid(self.spare_levels(rows), rows, s, job)?,
-            Method::Products => self.by_products(&queries, s, job)?,
-            Method::Tally => self.by_tally(&queries, s, job)?,
+        let are_logs = self.could_underflow(s);
+        let relative = |mut logs: Vec<Lanes>| {
+            logs.par_chunks_mut(classes).zip(&queries).with_min_len(1024).for_each(|(logs, query)| {
+                logs.iter_mut()
+                    .for_each(|log| *log = if are_logs { *log - query.own } else { exp(*log - query.own) });
+            });
+            logs
+        };
+        let others = match method {
+            Method::Grid => relative(self.on_grid(self.spare_levels(rows), rows, s, job)?),
+            Method::Products => self.by_products(&queries, s, are_logs, job)?,
+            Method::Tally => relative(self.by_tally(&queries, s, job)?),
         };
         let uniform: Vec<f64> = self.levels.iter().map(|&levels| -(levels as f64).ln()).collect();
-        let mut own = Vec::with_capacity(queries.len());
-        for (query, others) in queries.into_iter().zip(others.chunks_mut(classes)) {
-            let uniform = Lanes::splat(self.present(query.codes).map(|at| uniform[at]).sum());
-            others.iter_mut().for_each(|sum| *sum += uniform);
-            own.push(query.own + uniform);
-        }
+        let of_query =
+            |query: Query| query.own + self.present(query.codes).map(|at| uniform[at]).sum::<f64>();
+        let own = queries.into_iter().map(of_query).collect();
         for (equal, members) in equal.iter_mut().zip(self.members.iter().cycle()) {
             *equal = members.get(*equal as usize).map_or(0, |member| member.1);
         }
-        Ok(Sums { own, equal, others, classes })
+        Ok(Sums { own, equal, others, classes, are_logs })
+    }
+
+    fn could_underflow(&self, s: [f64; 8]) -> bool {
+        let least = |&levels: &usize| {
+            relative_weights(levels, s)
+                .into_iter()
+                .flatten()
+                .filter(|&weight| weight > 0.0)
+                .fold(1.0, f64::min)
+        };
+        self.levels.iter().map(least).product::<f64>() < 1e-280
     }
 
     /// For each query and class, its place among the class's members, or [`MISSING`].

@@ -3,11 +3,11 @@
 
 use std::array::from_fn;
 
-use super::{Cells, Query, agreement};
+use super::{Cells, Query, relative_weights};
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Result};
 use crate::data::MISSING;
-use crate::model::categorical::lanes::{LOG_ZERO, Lanes, log, log_sum};
+use crate::model::categorical::lanes::{Lanes, log, log_sum};
 
 type Weights = [f64; 8];
 
@@ -49,22 +49,13 @@ struct Tables {
     /// A variable agrees, differs or, as a third digit if need be, is missing from the cell.
     base: u16,
     weights: Vec<Table>,
-    /// Whether they are held as logs, because their products could underflow.
-    are_logs: bool,
 }
 
 impl Tables {
-    fn new(cells: &Cells, s: Weights) -> Self {
+    fn new(cells: &Cells, s: Weights, are_logs: bool) -> Self {
         let (run, base) = cells.runs();
-        let digits = |&levels: &usize| {
-            let agree = s.map(|s| agreement(levels, s));
-            [[1.0; 8], from_fn(|lane| s[lane] / agree[lane]), agree.map(f64::recip)]
-        };
-        let digits: Vec<[Weights; 3]> = cells.levels.iter().map(digits).collect();
-        let least = |digits: &[Weights; 3]| {
-            digits.as_flattened().iter().copied().filter(|&weight| weight > 0.0).fold(1.0, f64::min)
-        };
-        let are_logs = digits.iter().map(least).product::<f64>() < 1e-280;
+        let digits: Vec<[Weights; 3]> =
+            cells.levels.iter().map(|&levels| relative_weights(levels, s)).collect();
         let table = |digits: &[[Weights; 3]]| {
             let (mut table, mut size, base) = ([[1.0; 8]; 256], 1, usize::from(base));
             for digits in digits {
@@ -79,7 +70,7 @@ impl Tables {
                 .for_each(|weights| *weights = weights.map(log));
             Table(table)
         };
-        Self { run, base, weights: digits.chunks(run).map(table).collect(), are_logs }
+        Self { run, base, weights: digits.chunks(run).map(table).collect() }
     }
 }
 
@@ -108,8 +99,16 @@ impl Cells {
         self.member_count() as f64 * (0.5 + 0.6 * runs as f64 + 0.06 * variables as f64 + logs)
     }
 
-    pub(super) fn by_products(&self, queries: &[Query], s: Weights, job: &Job) -> Result<Vec<Lanes>> {
-        let (columns, tables) = (self.columns.get_or_init(|| Columns::new(self)), Tables::new(self, s));
+    /// The sums relative to each query's own weight, or the logs of those.
+    pub(super) fn by_products(
+        &self,
+        queries: &[Query],
+        s: Weights,
+        are_logs: bool,
+        job: &Job,
+    ) -> Result<Vec<Lanes>> {
+        let (columns, tables) =
+            (self.columns.get_or_init(|| Columns::new(self)), Tables::new(self, s, are_logs));
         job.blocks(queries, 64, self.members.len(), |queries, out: &mut [Lanes]| {
             let (mut keys, mut terms) = (vec![[0; BLOCK]; tables.weights.len()], Vec::new());
             for (query, out) in queries.iter().zip(out.chunks_mut(self.members.len())) {
@@ -123,7 +122,7 @@ impl Cells {
                         }
                         let end = compared.min(class[1]).min(if next <= equal { equal } else { usize::MAX });
                         let members = (next..end).zip(&columns.cases[next..end]);
-                        if tables.are_logs {
+                        if are_logs {
                             let log = |member| {
                                 entries(&tables.weights, &keys, member)
                                     .fold(Lanes::ZERO, |sum, &log| sum + Lanes::from_array(log))
@@ -134,8 +133,7 @@ impl Cells {
                         }
                         next = end.max(next + 1);
                     }
-                    *out =
-                        query.own + if tables.are_logs { log_sum(terms.iter().copied()) } else { logs(sum) };
+                    *out = if are_logs { log_sum(terms.iter().copied()) } else { Lanes::from_array(sum) };
                     terms.clear();
                 }
             }
@@ -193,9 +191,4 @@ fn add_products<'a>(
             sum
         },
     )
-}
-
-fn logs(sums: Weights) -> Lanes {
-    let zeros = Lanes::from_array(sums.map(|sum| if sum > 0.0 { 0.0 } else { LOG_ZERO }));
-    Lanes::from_array(sums).fast_max(Lanes::splat(1e-300)).ln() + zeros
 }
