@@ -7,12 +7,13 @@ use crate::base::text::{count, grouped};
 use crate::base::{Job, Remark, Result, Table, Value};
 use crate::data::Values;
 use crate::evaluate::{Evaluation, Plan};
-use crate::model::Model;
+use crate::model::{Model, TIE};
 
+// Shares of counts often fall on these limits exactly, and rounding must not decide their side.
 /// From this PAC in the first pass, a case is left out of the training parts of the second.
-const DOUBTED: f64 = 0.9;
+const DOUBTED: f64 = 0.9 - TIE;
 /// Above this PAC a label is called switched.
-const SWITCHED: f64 = 0.95;
+const SWITCHED: f64 = 0.95 + TIE;
 
 /// Why a case is a suspect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -122,7 +123,7 @@ impl Suspects {
     /// A row for each suspect: switches, then outliers, then atypical cases, the worst of each first.
     pub fn table(&self) -> Table {
         let suggested = |map: &ClassMap, row: usize| match map.predictions().pac(row) {
-            Some(pac) if pac > 0.5 => map.predictions().alternative_name(row).cloned(),
+            Some(pac) if pac > 0.5 + TIE => map.predictions().alternative_name(row).cloned(),
             _ => map.predictions().label(row).cloned(),
         };
         let table = self

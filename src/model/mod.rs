@@ -28,6 +28,7 @@ pub(crate) use fitted::{Cases, Stored};
 pub(crate) use frame::is_discrete;
 pub(crate) use interface::Family;
 pub use predictions::Predictions;
+pub(crate) use predictions::TIE;
 pub use spec::Spec;
 pub(crate) use task::Task;
 

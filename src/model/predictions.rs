@@ -14,7 +14,7 @@ use crate::data::{Dataset, MISSING};
 pub(crate) const UNCLASSIFIED: u32 = MISSING - 1;
 
 /// Posteriors that differ by no more than this are tied.
-const TIE: f64 = 1e-12;
+pub(crate) const TIE: f64 = 1e-12;
 
 /// Predictions for some rows, or for the distinct ones among them.
 #[derive(Debug, Clone, Default)]
@@ -212,7 +212,8 @@ impl Predictions {
         let (scores, given) =
             (self.log_scores(row)?, Some(self.given[row]).filter(|&given| given != MISSING)? as usize);
         let others = (0..scores.len()).filter(|&class| class != given);
-        let other = others.reduce(|best, next| if scores[next] > scores[best] { next } else { best })?;
+        let other =
+            others.reduce(|best, next| if scores[next] > scores[best] + TIE { next } else { best })?;
         Some((other as u32, scores[other] - scores.get(given).unwrap_or(&f64::NEG_INFINITY)))
     }
 

@@ -123,22 +123,35 @@ fn a_footer_is_skipped_wherever_the_reader_cuts_the_file() {
     }
 }
 
-#[test]
-fn an_infinite_number_in_a_later_row_group_is_named() {
+/// Writes t.parquet, with one column `x`.
+fn write_row_groups(lab: &Lab, groups: &[&[f64]]) {
     use parquet::{
         data_type::DoubleType, file::writer::SerializedFileWriter, schema::parser::parse_message_type,
     };
-    let mut lab = Lab::new();
     let schema = parse_message_type("message m { required double x; }").unwrap().into();
     let file = std::fs::File::create(lab.path("t.parquet")).unwrap();
     let mut writer = SerializedFileWriter::new(file, schema, Default::default()).unwrap();
-    for numbers in [[1.0, 2.0], [3.0, f64::INFINITY], [5.0, 6.0]] {
+    for numbers in groups {
         let mut group = writer.next_row_group().unwrap();
         let mut column = group.next_column().unwrap().unwrap();
-        column.typed::<DoubleType>().write_batch(&numbers, None, None).unwrap();
+        column.typed::<DoubleType>().write_batch(numbers, None, None).unwrap();
         column.close().and_then(|()| group.close()).unwrap();
     }
     writer.close().unwrap();
+}
+
+#[test]
+fn row_groups_of_any_size_are_read_in_order() {
+    let (mut lab, x) = (Lab::new(), Vec::from_iter((0..20_000).map(f64::from)));
+    write_row_groups(&lab, &[&[], &x[..3], &[], &x[3..19_000], &x[19_000..]]);
+    lab.run("load \"t.parquet\"; save data \"t.csv\"");
+    assert!(lab.read("t.csv").lines().skip(1).eq(x.iter().map(f64::to_string)));
+}
+
+#[test]
+fn an_infinite_number_in_a_later_row_group_is_named() {
+    let mut lab = Lab::new();
+    write_row_groups(&lab, &[&[1.0, 2.0], &[3.0, f64::INFINITY], &[5.0, 6.0]]);
     assert_mentions(&lab.error("load \"t.parquet\""), &["row 4", "`x`", "infinite"]);
 }
 

@@ -216,3 +216,12 @@ fn the_only_case_of_a_class_is_nearer_to_it_than_any_other_to_its_own() {
         assert!(farness[..60].iter().all(|&other| farness[60] < other));
     }
 }
+
+#[test]
+fn a_pac_of_exactly_nine_tenths_is_doubted() {
+    let cells = [("a,x\n", 1), ("a,y\n", 9), ("b,x\n", 19), ("b,y\n", 1), ("c,y\n", 10)];
+    let rows: String = cells.map(|(row, cases)| row.repeat(cases)).concat();
+    let outputs =
+        Lab::with(format!("v,class\n{rows}")).run("load \"t.csv\"; fit fmm lambda=1; suspects on=train");
+    assert!(outputs.says("the 2 doubted cases"));
+}

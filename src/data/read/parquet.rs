@@ -154,7 +154,14 @@ impl Reader<'_> {
             };
             let (taken, raws) = rayon::join(
                 || pending.map_or(Ok(()), &mut *sink),
-                || cursors.par_iter_mut().map(decode).collect::<Result<Vec<_>>>(),
+                || {
+                    cursors
+                        .par_iter_mut()
+                        .map(decode)
+                        .collect::<Vec<_>>()
+                        .into_iter()
+                        .collect::<Result<Vec<_>>>()
+                },
             );
             let (mut raws, infinite): (Vec<Raw>, Vec<bool>) = taken.and(raws)?.into_iter().unzip();
             raws.extend(keys.iter().map(|(_, value)| constant(value, rows)));

@@ -51,3 +51,24 @@ pub fn png(tree: &Tree, dots_per_inch: f32) -> io::Result<Vec<u8>> {
     writer.finish()?;
     Ok(file)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bands_make_the_picture_that_one_drawing_does() {
+        let mark = |at: u32| {
+            format!(r#"<circle cx="{}" cy="{}.3" r="4" fill="none" stroke="red"/>"#, 9 + at % 5 * 12, 3 * at)
+        };
+        let marks: String = (2..130).map(mark).collect();
+        let svg = format!(r#"<svg xmlns="http://www.w3.org/2000/svg" width="70" height="400">{marks}</svg>"#);
+        let tree = Tree::from_str(&svg, &Default::default()).unwrap();
+        let mut whole = Pixmap::new(210, 1200).unwrap();
+        whole.fill(Color::WHITE);
+        resvg::render(&tree, Transform::from_scale(3.0, 3.0), &mut whole.as_mut());
+        let banded = Pixmap::decode_png(&png(&tree, 288.0).unwrap()).unwrap();
+        assert_eq!((banded.width(), banded.height()), (210, 1200));
+        assert!(banded.data().iter().zip(whole.data()).all(|(a, b)| a.abs_diff(*b) <= 16));
+    }
+}
