@@ -77,8 +77,9 @@ impl<R: Read> Blocks<R> {
         }
     }
 
-    fn batch(&mut self) -> Result<Vec<Block>> {
-        let count = (2 * rayon::current_num_threads()).min(BLOCKS_AT_ONCE);
+    /// The next blocks of a text of so many `bytes`. Threads wait less in a larger batch, which a larger text can afford.
+    fn batch(&mut self, bytes: usize) -> Result<Vec<Block>> {
+        let count = (2 * rayon::current_num_threads()).max(bytes / (16 * BLOCK_BYTES)).min(BLOCKS_AT_ONCE);
         std::iter::from_fn(|| self.next().transpose()).take(count).collect()
     }
 }
@@ -134,7 +135,7 @@ pub fn read(
     blocks.separator = dialect.separator;
     let parser =
         Parser { is_text: reading.text_columns(&dialect.headings), dialect, reading, from_workbook, bytes };
-    let mut batch = blocks.batch()?;
+    let mut batch = blocks.batch(bytes)?;
     let mut parsed: Vec<Sheet> = Vec::new();
     while !(batch.is_empty() && parsed.is_empty()) {
         reading.job.check()?;
@@ -142,7 +143,7 @@ pub fn read(
             last.text.truncate(dialect::without_footer(&last.text, &parser.dialect, said));
         }
         let ((next, taken), fresh) = rayon::join(
-            || rayon::join(|| blocks.batch(), || parsed.drain(..).try_for_each(&mut *sink)),
+            || rayon::join(|| blocks.batch(bytes), || parsed.drain(..).try_for_each(&mut *sink)),
             || batch.par_iter().map(|block| parser.parse(block)).collect::<Vec<_>>(),
         );
         taken?;
