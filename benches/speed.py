@@ -104,6 +104,8 @@ ALONE = [
     "sim bahadur K=4 rho=0.1; fit hierm; eval kappa adjrand nvi; classmap",
     "sim bahadur K=4 rho=0.1 n=250000; fit hierm; eval kappa adjrand nvi; classmap",
     'load "fmm.parquet"; fit hierm; eval',
+    'load "fmm.parquet"; compare',
+    'load "map.parquet"; fit qda; classmap; save "f.png"',
     *[f'load "map.{ending}"' for ending in ("csv", "tsv", "xlsx", "parquet")],
     'aggregate by=class from="large.csv"',
     'aggregate by=unit from="readings.parquet" trim=0.05',

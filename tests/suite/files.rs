@@ -34,6 +34,12 @@ fn ordinary_variations_give_the_same_data() {
 }
 
 #[test]
+fn an_accent_may_be_part_of_its_letter_or_follow_it() {
+    let clean = "x,class\n1,Adélie\n2,Adélie\n3,Gentoo\n";
+    assert_eq!(loaded(clean.replacen('é', "e\u{301}", 1), ""), loaded(clean, ""));
+}
+
+#[test]
 fn nothing_is_misread_in_silence() {
     let numbers = |odd: &str| {
         csv("x,class", 30, |row| {

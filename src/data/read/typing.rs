@@ -1,7 +1,8 @@
 //! From raw cells to typed columns. Whatever could be misread gets a message with its place.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::number::{self, Readings};
 use super::sheet::{Raw, Sheet, Words};
@@ -30,7 +31,8 @@ fn unescaped(cell: &str) -> &str {
 pub fn could_be_misread(categories: &Categories, is_class: bool) -> bool {
     categories.levels.iter().any(|level| {
         let is_value = Readings::of(level).with(None).is_some() || number::interval(level).is_some();
-        level == "NA" || dialect::tidy(level) != level || whole(level) != level || (is_value && !is_class)
+        let is_untidy = dialect::tidy(level) != level || whole(level) != level || !is_nfc(level);
+        level == "NA" || is_untidy || (is_value && !is_class)
     })
 }
 
@@ -40,6 +42,19 @@ fn whole(label: &str) -> &str {
         digits.parse::<i64>().is_ok() && !rest.is_empty() && rest.len() < 3 && rest.bytes().all(|b| b == b'0')
     };
     label.split_once(['.', ',']).filter(zeros).map_or(label, |(digits, _)| digits)
+}
+
+/// An accent may be part of its letter or follow it. Labels that occur both ways look alike, and become one.
+fn unify_accents(labels: &mut [String]) {
+    if labels.iter().all(|label| is_nfc(label)) {
+        return;
+    }
+    let written: HashSet<String> = labels.iter().cloned().collect();
+    for label in labels {
+        if let Some(composed) = written.get(&label.nfc().collect::<String>()) {
+            label.clone_from(composed);
+        }
+    }
 }
 
 /// A column whose type is yet to be settled.
@@ -173,6 +188,9 @@ impl Typist<'_> {
             && labels.iter().all(|label| label.is_empty() || Readings::of(label).with(None).is_some())
         {
             labels.iter_mut().for_each(|label| label.truncate(whole(label).len()));
+        }
+        if guessing {
+            unify_accents(&mut labels);
         }
         let text = Categories::sorted(codes, labels);
         let readings = if is_text || !guessing {
