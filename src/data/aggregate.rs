@@ -297,6 +297,10 @@ impl Groups {
             bail!("no row has a value in every `by` column"; "choose other columns");
         };
         ensure!(!self.variables.is_empty(), "there is no numeric column to aggregate"; "check the types with `describe`");
+        // A column is met in the first part of a file in which it has a value.
+        let place = |name: &String| source.position(name).ok();
+        self.variables.sort_by_cached_key(|name, _| place(name));
+        self.carried.sort_by_cached_key(|name, _| place(name));
         let free_name = |name: &str| {
             let mut name = name.to_owned();
             while source.position(&name).is_ok() {

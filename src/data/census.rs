@@ -56,13 +56,17 @@ impl Censuses {
         if values.len() < Self::LEAST_CELLS {
             return Census::of(values);
         }
-        let (known, address) =
-            (|| self.0.lock().unwrap_or_else(PoisonError::into_inner), Arc::as_ptr(values).addr());
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let address = Arc::as_ptr(values).addr();
         if let Some(&(_, census)) = known().get(&address) {
             return census;
         }
         let census = Census::of(values);
-        known().insert(address, (Arc::downgrade(values), census));
+        let mut known = known();
+        if known.len() == known.capacity() {
+            known.retain(|_, (cells, _)| cells.strong_count() > 0);
+        }
+        known.insert(address, (Arc::downgrade(values), census));
         census
     }
 }

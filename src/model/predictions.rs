@@ -13,7 +13,7 @@ use crate::data::{Dataset, MISSING};
 /// The label of a case that a model looked at and left without a class.
 pub(crate) const UNCLASSIFIED: u32 = MISSING - 1;
 
-/// Posteriors that differ by no more than this are tied.
+/// Posteriors that differ by no more than this are tied; so are two alternatives whose logs do.
 pub(crate) const TIE: f64 = 1e-12;
 
 /// Predictions for some rows, or for the distinct ones among them.

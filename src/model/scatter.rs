@@ -61,14 +61,15 @@ impl WithSimd for Block<'_> {
             }
         }
         let totals = &totals.as_flattened()[..width];
-        // The processor drops requests that come in a burst, so they are spread over all the products.
-        let (mut next, run) =
-            (next.iter(), (width.div_ceil(BAND) * (width.div_ceil(PANEL) + 1) / 2).max(5) - 1);
+        // The processor drops requests that come in a burst. So each band's products are cut into runs of
+        // fewer cases than there are bands, and each run asks for one row.
+        let bands: usize = (0..width).step_by(PANEL).map(|first| (width - first).div_ceil(BAND)).sum();
+        let (mut next, run) = (next.chunks(1), bands.max(5) - 1);
         for (first, panel) in (0..).step_by(PANEL).zip(panels.chunks_exact(cases)) {
             for band in (first..width).step_by(BAND) {
                 let mut sums = [[0.0; PANEL]; BAND];
                 for (own, other) in panel.chunks(run).zip(panels[band / PANEL * cases..].chunks(run)) {
-                    next.next().inspect(|&&row| matrix.prefetch(&[row]));
+                    matrix.prefetch(next.next().unwrap_or_default());
                     sums = add_products(simd, sums, own, other, band % PANEL / BAND);
                 }
                 for (term, sums) in (band..width).zip(sums) {

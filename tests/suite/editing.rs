@@ -112,3 +112,10 @@ fn trimming_cuts_the_tails_and_mixed_groups_need_a_choice() {
         ("[2, 17]", vec![0.95, 1.0])
     );
 }
+
+#[test]
+fn a_streamed_column_that_starts_empty_keeps_its_place() {
+    let row = |row: usize| format!("{},{},{row}.25", row % 3, if row < 150_000 { "" } else { "1.5" });
+    let outputs = Lab::with(csv("day,x,y", 150_003, row)).run("aggregate by=day from=\"t.csv\"");
+    assert_eq!(outputs.texts("aggregate", "column")[1..3], ["x", "y"]);
+}

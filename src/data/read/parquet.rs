@@ -8,17 +8,17 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
 use rayon::prelude::*;
 
-use super::parquet_cells::cells;
+use super::parquet_cells::{Decoded, decode};
 use super::sheet::{Places, Raw, Sheet, Words};
 use super::{Reading, Sink};
 use crate::base::{Error, Remark, Result, Stage, bail, ensure, limits, memory, text};
 
-/// The most rows of a column that are decoded at a time. Numbers are to stay in the cache, and words
-/// to repeat within their batch.
-const BATCH_NUMBERS: usize = 1 << 13;
-const BATCH_ROWS: usize = 1 << 18;
-/// About how many cells are in each sheet of a file that is streamed.
+/// When a file is streamed, a row group of up to so many cells is one sheet, so that only the pages in use
+/// are in memory.
+const WHOLE_CELLS: usize = 1 << 23;
+/// The size of the sheets of a larger one.
 const SHEET_CELLS: usize = 1 << 20;
+const SHEET_ROWS: usize = 1 << 18;
 
 impl From<ParquetError> for Error {
     fn from(error: ParquetError) -> Self {
@@ -79,9 +79,14 @@ fn open(part: &Path) -> Result<Part> {
 pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut Sink) -> Result<()> {
     let parts = parts(path, 0)?;
     ensure!(!parts.is_empty(), "the folder holds no .parquet file"; "name a file, or a folder of Parquet parts");
-    let sizes = parts.iter().map(|part| Ok(rows_in(&open(part)?)));
-    let expected = sizes.collect::<Result<Vec<usize>>>()?.into_iter().fold(0, usize::saturating_add);
-    let stage = reading.job.stage("reading", expected);
+    let (mut expected, mut cells) = (0usize, 0usize);
+    for part in &parts {
+        let file = open(part)?;
+        let (rows, columns) = (rows_in(&file), file.metadata().file_metadata().schema_descr().num_columns());
+        (expected, cells) =
+            (expected.saturating_add(rows), cells.saturating_add(rows.saturating_mul(columns)));
+    }
+    let stage = reading.job.stage("reading", cells);
     let mut reader = Reader { reading, stage, headings: Vec::new(), expected, done: 0, pending: None };
     for part in &parts {
         let within = |error: Error| if part == path { error } else { error.within(super::file_name(part)) };
@@ -142,28 +147,20 @@ impl Reader<'_> {
         let is_text = self.reading.text_columns(&names);
         let cursor = |(&column, &is_text)| Cursor { file: &file, column, is_text, groups: 0, current: None };
         let mut cursors: Vec<Cursor> = flat.iter().zip(&is_text).map(cursor).collect();
-        let mut left = rows_in(&file);
-        let most =
-            if self.reading.streams { (SHEET_CELLS / names.len()).clamp(256, BATCH_ROWS) } else { left };
-        while left > 0 {
-            let (rows, pending) = (left.min(most), self.pending.take());
-            let decode = |cursor: &mut Cursor| {
+        for rows in sheet_sizes(&file, names.len(), self.reading.streams) {
+            let take = |cursor: &mut Cursor| {
                 let name = schema.column(cursor.column).name().to_owned();
-                let taken = cursor.take(rows, &|rows| self.stage.step(rows / flat.len()));
+                let taken = cursor.take(rows, &self.stage);
                 self.reading.job.check().and(taken.map_err(|error| error.within(format!("column `{name}`"))))
             };
-            let (taken, raws) = rayon::join(
+            let pending = self.pending.take();
+            let (handed_on, taken) = rayon::join(
                 || pending.map_or(Ok(()), &mut *sink),
-                || {
-                    cursors
-                        .par_iter_mut()
-                        .map(decode)
-                        .collect::<Vec<_>>()
-                        .into_iter()
-                        .collect::<Result<Vec<_>>>()
-                },
+                || cursors.par_iter_mut().map(take).collect::<Vec<_>>(),
             );
-            let (mut raws, infinite): (Vec<Raw>, Vec<bool>) = taken.and(raws)?.into_iter().unzip();
+            let taken: Vec<Decoded> = handed_on.and(taken.into_iter().collect())?;
+            let infinite = taken.iter().any(|column| column.infinite);
+            let mut raws: Vec<Raw> = taken.into_iter().map(|column| column.raw).collect();
             raws.extend(keys.iter().map(|(_, value)| constant(value, rows)));
             self.pending = Some(Sheet {
                 headings: self.headings.clone(),
@@ -171,22 +168,32 @@ impl Reader<'_> {
                 rows,
                 places: Places { unit: "row", starts: vec![(0, self.done + 1)] },
                 typed: true,
-                infinite: infinite.contains(&true),
+                infinite,
                 expected: self.expected,
                 ..Sheet::default()
             });
-            (left, self.done) = (left - rows, self.done + rows);
+            self.done += rows;
         }
         Ok(())
     }
 }
 
+fn group_sizes(file: &Part) -> impl Iterator<Item = usize> {
+    file.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as usize)
+}
+
 fn rows_in(file: &Part) -> usize {
-    file.metadata()
-        .row_groups()
-        .iter()
-        .map(|group| group.num_rows().max(0) as usize)
-        .fold(0, usize::saturating_add)
+    group_sizes(file).fold(0, usize::saturating_add)
+}
+
+/// The rows in each sheet of a part.
+fn sheet_sizes(file: &Part, columns: usize, streams: bool) -> impl Iterator<Item = usize> {
+    let at_most = move |cells: usize| (cells / columns).clamp(256, SHEET_ROWS);
+    let spans = if streams { group_sizes(file).collect() } else { vec![rows_in(file)] };
+    spans.into_iter().flat_map(move |span| {
+        let size = if streams && span > at_most(WHOLE_CELLS) { at_most(SHEET_CELLS) } else { span.max(1) };
+        (0..span).step_by(size).map(move |start| size.min(span - start))
+    })
 }
 
 /// One column of a part, read on across its row groups.
@@ -200,11 +207,10 @@ struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
-    /// The next rows, and whether any is infinite. Each batch joins them while it is in the cache.
-    fn take(&mut self, rows: usize, step: &dyn Fn(usize) -> Result<()>) -> Result<(Raw, bool)> {
+    fn take(&mut self, rows: usize, stage: &Stage) -> Result<Decoded> {
         let about = self.file.metadata().file_metadata().schema_descr().column(self.column);
-        let (mut all, mut infinite, mut done) = (Raw::default(), false, 0);
-        while done < rows {
+        let mut all = Decoded::new(rows, self.is_text);
+        while all.left > 0 {
             let (mut reader, left) = match self.current.take() {
                 Some(current) => current,
                 None => {
@@ -213,22 +219,12 @@ impl Cursor<'_> {
                     (group.get_column_reader(self.column)?, group.metadata().num_rows().max(0) as usize)
                 }
             };
-            let batch = if matches!(all, Raw::Numbers(_)) { BATCH_NUMBERS } else { BATCH_ROWS };
-            let count = left.min(rows - done).min(batch);
-            let raw = cells(&mut reader, &about, count)?;
-            let raw = if self.is_text { Raw::Words(raw.into_words(None)) } else { raw };
-            infinite |= raw.has_infinite();
-            if done == 0 {
-                all = raw;
-                all.reserve(rows - count);
-            } else {
-                all.append(raw, None);
-            }
+            let count = left.min(all.batch());
+            decode(&mut reader, &about, count, &mut all)?;
             self.current = (count < left).then_some((reader, left - count));
-            done += count;
-            step(count)?;
+            stage.step(count)?;
         }
-        Ok((all, infinite))
+        Ok(all)
     }
 }
 

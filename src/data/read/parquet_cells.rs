@@ -5,10 +5,44 @@ use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::{AsBytes, DataType};
 use parquet::schema::types::ColumnDescriptor;
+use rayon::prelude::*;
 
 use super::sheet::{Raw, Words};
 use crate::base::{Result, bail, ensure};
 use crate::data::MISSING;
+
+/// The cells of a column so far. Each batch joins them while it is in the cache.
+pub struct Decoded {
+    pub raw: Raw,
+    pub infinite: bool,
+    is_text: bool,
+    /// The rows still to come.
+    pub left: usize,
+}
+
+impl Decoded {
+    pub fn new(rows: usize, is_text: bool) -> Self {
+        Self { raw: Raw::default(), infinite: false, is_text, left: rows }
+    }
+
+    /// The most rows to decode at a time. Numbers are to stay in the cache, and words to repeat in their batch.
+    pub fn batch(&self) -> usize {
+        self.left.min(if matches!(self.raw, Raw::Numbers(_)) { 1 << 13 } else { 1 << 18 })
+    }
+
+    fn add_words(&mut self, codes: impl FnOnce(&mut Words) -> Vec<u32>) {
+        let mut words = std::mem::take(&mut self.raw).into_words(None);
+        let codes = codes(&mut words);
+        words.codes.extend(codes);
+        self.raw = Raw::Words(words);
+    }
+
+    fn add_numbers(&mut self, numbers: Vec<f64>) {
+        let raw = Raw::Numbers(numbers);
+        self.infinite |= !self.is_text && raw.has_infinite();
+        self.raw.append(if self.is_text { Raw::Words(raw.into_words(None)) } else { raw }, None);
+    }
+}
 
 /// The values present in the next rows of a column, and which rows hold them.
 struct Batch<T> {
@@ -43,29 +77,30 @@ impl<T> Batch<T> {
             .collect()
     }
 
-    fn numbers(self, convert: impl FnMut(T) -> f64) -> Raw {
-        Raw::Numbers(self.spread(f64::NAN, convert))
+    fn numbers(self, all: &mut Decoded, convert: impl FnMut(T) -> f64) {
+        all.add_numbers(self.spread(f64::NAN, convert));
     }
 
-    fn words(self, mut code: impl FnMut(&mut Words, T) -> u32) -> Raw {
-        let mut words = Words::default();
-        words.codes = self.spread(MISSING, |value| code(&mut words, value));
-        Raw::Words(words)
+    fn words(self, all: &mut Decoded, text: impl Fn(&T) -> &[u8]) {
+        all.add_words(|words| self.spread(MISSING, |value| words.code(text(&value))));
     }
 
     /// The cells as text; each distinct value is spelt once.
-    fn spelt(self, spell: impl Fn(&T) -> String) -> Raw
+    fn spelt(self, all: &mut Decoded, spell: impl Fn(&T) -> String + Sync)
     where
-        T: AsBytes,
+        T: AsBytes + Sync,
     {
-        let (mut seen, mut codes) = (Words::default(), Vec::new());
-        self.words(|words, value| {
-            let at = seen.code(value.as_bytes()) as usize;
-            if at == codes.len() {
-                codes.push(words.code(spell(&value).as_bytes()));
-            }
-            codes[at]
-        })
+        let (mut seen, mut distinct) = (Words::default(), Vec::new());
+        let places = self.spread(MISSING, |value| {
+            let place = seen.code(value.as_bytes());
+            distinct.extend((place as usize == distinct.len()).then_some(value));
+            place
+        });
+        let spellings: Vec<String> = distinct.par_iter().with_min_len(1024).map(&spell).collect();
+        all.add_words(|words| {
+            let codes: Vec<u32> = spellings.iter().map(|spelling| words.code(spelling.as_bytes())).collect();
+            places.into_iter().map(|place| codes.get(place as usize).copied().unwrap_or(MISSING)).collect()
+        });
     }
 }
 
@@ -87,8 +122,13 @@ fn moment(nanoseconds: i128) -> String {
     )
 }
 
-/// The next rows of a column.
-pub fn cells(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -> Result<Raw> {
+/// Adds the next rows of a column to `all`.
+pub fn decode(
+    reader: &mut ColumnReader,
+    about: &ColumnDescriptor,
+    rows: usize,
+    all: &mut Decoded,
+) -> Result<()> {
     const DAY: i128 = 86_400_000_000_000;
     let converted = about.converted_type();
     let divisor = if converted == ConvertedType::DECIMAL { 10f64.powi(about.type_scale()) } else { 1.0 };
@@ -107,41 +147,46 @@ pub fn cells(reader: &mut ColumnReader, about: &ColumnDescriptor, rows: usize) -
         let negative = bytes.first().is_some_and(|&first| first >= 128);
         bytes.iter().fold(-i128::from(negative), |sum, &byte| sum << 8 | i128::from(byte)) as f64 / divisor
     };
-    Ok(match reader {
+    match reader {
         ColumnReader::BoolColumnReader(r) => {
-            Batch::read(r, about, rows)?.spelt(|truth| truth.to_string().to_uppercase())
+            Batch::read(r, about, rows)?.spelt(all, |truth| truth.to_string().to_uppercase())
         }
-        ColumnReader::FloatColumnReader(r) => Batch::read(r, about, rows)?.numbers(widened),
-        ColumnReader::DoubleColumnReader(r) => Batch::read(r, about, rows)?.numbers(|number| number),
+        ColumnReader::FloatColumnReader(r) => Batch::read(r, about, rows)?.numbers(all, widened),
+        ColumnReader::DoubleColumnReader(r) => Batch::read(r, about, rows)?.numbers(all, |number| number),
         ColumnReader::Int32ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
-            (batch, Some(tick)) => batch.spelt(|&ticks| moment(i128::from(ticks) * tick)),
-            (batch, _) if converted == ConvertedType::UINT_32 => batch.numbers(|n| f64::from(n as u32)),
-            (batch, _) if divisor == 1.0 => batch.numbers(f64::from),
-            (batch, _) => batch.numbers(|n| f64::from(n) / divisor),
+            (batch, Some(tick)) => batch.spelt(all, |&ticks| moment(i128::from(ticks) * tick)),
+            (batch, _) if converted == ConvertedType::UINT_32 => batch.numbers(all, |n| f64::from(n as u32)),
+            (batch, _) if divisor == 1.0 => batch.numbers(all, f64::from),
+            (batch, _) => batch.numbers(all, |n| f64::from(n) / divisor),
         },
         ColumnReader::Int64ColumnReader(r) => match (Batch::read(r, about, rows)?, tick) {
-            (batch, Some(tick)) => batch.spelt(|&ticks| moment(i128::from(ticks) * tick)),
+            (batch, Some(tick)) => batch.spelt(all, |&ticks| moment(i128::from(ticks) * tick)),
             // Whole numbers too long for a float are keys, which rounding would merge.
             (batch, _) if divisor == 1.0 && batch.values.iter().any(|n| n.unsigned_abs() > 1 << 53) => batch
-                .spelt(|&n| {
+                .spelt(all, |&n| {
                     if converted == ConvertedType::UINT_64 { (n as u64).to_string() } else { n.to_string() }
                 }),
-            (batch, _) if divisor == 1.0 => batch.numbers(|n| n as f64),
-            (batch, _) => batch.numbers(|n| n as f64 / divisor),
+            (batch, _) if divisor == 1.0 => batch.numbers(all, |n| n as f64),
+            (batch, _) => batch.numbers(all, |n| n as f64 / divisor),
         },
         ColumnReader::Int96ColumnReader(r) => {
-            Batch::read(r, about, rows)?.spelt(|stamp| moment(i128::from(stamp.to_micros()) * 1000))
+            Batch::read(r, about, rows)?.spelt(all, |stamp| moment(i128::from(stamp.to_micros()) * 1000))
         }
         ColumnReader::ByteArrayColumnReader(r) => match Batch::read(r, about, rows)? {
-            batch if converted == ConvertedType::DECIMAL => batch.numbers(|bytes| decimal(bytes.data())),
-            batch => batch.words(|words, bytes| words.code(bytes.data())),
+            batch if converted == ConvertedType::DECIMAL => batch.numbers(all, |bytes| decimal(bytes.data())),
+            batch => batch.words(all, |bytes| bytes.data()),
         },
         ColumnReader::FixedLenByteArrayColumnReader(r) => match Batch::read(r, about, rows)? {
-            batch if converted == ConvertedType::DECIMAL => batch.numbers(|bytes| decimal(bytes.data())),
+            batch if converted == ConvertedType::DECIMAL => batch.numbers(all, |bytes| decimal(bytes.data())),
             _ if about.logical_type_ref() == Some(&LogicalType::Float16) => {
                 bail!("it holds 16-bit floats"; "write them as 32 or 64 bits")
             }
-            batch => batch.spelt(|bytes| bytes.data().iter().map(|byte| format!("{byte:02x}")).collect()),
+            batch => {
+                batch.spelt(all, |bytes| bytes.data().iter().map(|byte| format!("{byte:02x}")).collect())
+            }
         },
-    })
+    }
+    all.left -= rows;
+    all.raw.reserve(all.left);
+    Ok(())
 }

@@ -95,7 +95,8 @@ impl<'a> Profiles<'a> {
         let (mut margins, rest) = roots.split_at(self.levels.iter().sum());
         let (mut product, mut log_margins) = (1.0, 0.0);
         for (&levels, whole) in self.levels.iter().zip(rest) {
-            product *= margins.split_off(..levels).unwrap_or_default().iter().sum::<f64>() / whole;
+            product *= margins[..levels].iter().sum::<f64>() / whole;
+            margins = &margins[levels..];
             if product < 1e-200 {
                 (log_margins, product) = (log_margins + product.ln(), 1.0);
             }

@@ -1,7 +1,5 @@
 //! Choosing lambda by the Brier score of training cases that were left out.
 
-use smallvec::SmallVec;
-
 use super::counts::Counts;
 use super::kernel::{Cells, Sums};
 use super::lanes::{LOG_ZERO, Lanes, exp};
@@ -21,9 +19,9 @@ pub fn lanes(lambda: Option<f64>) -> [f64; 8] {
     lambda.map_or(GRID, |lambda| [lambda; 8])
 }
 
-/// How many numbers trials hold for each case. Equal cases share them.
+/// How many numbers trials hold for each case: lanes for each class, and about three more. Equal cases share them.
 pub fn workspace(sample: &Sample) -> usize {
-    GRID.len() * sample.classes.len() * sample.frame.patterns().examples.len() / sample.labels.len()
+    GRID.len() * (sample.classes.len() + 3) * sample.frame.patterns().examples.len() / sample.labels.len()
 }
 
 /// The scored cases of one cell and one group of classes, and each group's log density without them.
@@ -31,7 +29,7 @@ pub struct LeftOut {
     pub cell: usize,
     pub group: usize,
     pub cases: f64,
-    pub densities: SmallVec<[Lanes; 2]>,
+    pub densities: Vec<Lanes>,
 }
 
 /// Training cases scored without themselves: each one by all the others or, where rows belong together,

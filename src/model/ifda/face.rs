@@ -16,6 +16,11 @@ pub struct Top {
 /// A coordinate that has the wrong sign by less than this may owe that to rounding.
 const SLACK: f64 = 1e-9;
 
+/// The search for a proof takes so many steps for each variable, and stops at one that closes less than this
+/// share of the gap. Giving up costs only time: the face's neighbours are then examined.
+const STEPS: usize = 3;
+const LEAST_GAIN: f64 = 1e-3;
+
 impl Problem {
     /// The top eigenpair of a face, unless the face is empty or its bound is at most `floor`.
     pub fn top(&self, signs: &Signs, floor: f64) -> Option<Top> {
@@ -48,6 +53,7 @@ pub struct Floor<'a> {
 }
 
 impl<'a> Floor<'a> {
+    /// With a `ratio` of 0, M is not finite and cannot be factored, so no face is closed.
     pub fn new(problem: &'a Problem, ratio: f64) -> Self {
         let (Problem { between, within, .. }, size) = (problem, problem.size());
         let form = [0, 1].map(|side| &within[side] - &between[side] * between[side].transpose() / ratio);
@@ -80,7 +86,7 @@ impl<'a> Floor<'a> {
                     }
                 }
                 [1.0, -1.0].into_iter().all(|side| {
-                    // A variable of any sign falls short by so little that it gets no weight.
+                    // A variable of any sign has no lower limit. This one is finite, so that 0 times it is 0.
                     let mut shortfall = vec![-1e300; width];
                     for &at in &problem.signed {
                         shortfall[at] = side * f64::from(signs[at]) * top.vector[at] - SLACK;
@@ -99,13 +105,13 @@ fn costs_more(inverse: &[f64], mut shortfall: Vec<f64>, excess: f64) -> bool {
     let width = shortfall.len();
     let diagonal: Vec<f64> = inverse.iter().step_by(width + 1).map(|entry| entry + RIDGE).collect();
     let (mut weights, mut cost) = (vec![0.0f64; diagonal.len()], 0.0);
-    for _ in 0..3 * width {
+    for _ in 0..STEPS * width {
         let step = |at: usize| (shortfall[at] / diagonal[at]).max(-weights[at]);
         let gain = |at: usize| step(at) * (2.0 * shortfall[at] - step(at) * diagonal[at]);
         let at = argmax((0..diagonal.len()).map(gain));
         let (step, gain) = (step(at), gain(at));
         cost += gain;
-        if cost > excess || gain < 1e-3 * (excess - cost) {
+        if cost > excess || gain < LEAST_GAIN * (excess - cost) {
             break;
         }
         weights[at] += step;

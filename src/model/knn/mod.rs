@@ -44,36 +44,33 @@ pub struct Scaling {
 
 impl Scaling {
     /// To unit variance, or else to the data's own units. A constant term gets no weight.
-    pub fn of(sample: &Sample, standardise: bool) -> Result<Self> {
+    /// With it come the sample's terms, not yet scaled.
+    pub fn of(sample: &Sample, standardise: bool) -> Result<(Self, Vec<f64>)> {
         let terms = sample.frame.schema.terms(Coding::AllLevels);
         limits::CELLS.check(terms.len() as f64 * sample.labels.len() as f64)?;
         let cells = sample.frame.terms_of(Coding::AllLevels, sample.rows);
-        let mean_of = |f: &dyn Fn(usize, f64) -> f64| {
-            let mut sums = vec![0.0; terms.len()];
-            for row in cells.chunks(terms.len().max(1)) {
-                sums.iter_mut().zip(row).enumerate().for_each(|(term, (sum, &x))| *sum += f(term, x));
-            }
-            sums.into_iter().map(|sum| sum / sample.rows.len() as f64)
-        };
         let first = &cells[..terms.len()];
         let means: Vec<f64> =
-            mean_of(&|term, x| x - first[term]).zip(first).map(|(shift, first)| first + shift).collect();
+            mean_about(&cells, first, |shift| shift).zip(first).map(|(shift, first)| first + shift).collect();
         let least_unit = terms.iter().map(|term| term.unit).fold(f64::INFINITY, f64::min);
         let factor = |(variance, unit): (f64, f64)| match variance > 0.0 {
             true if standardise => 1.0 / variance.sqrt(),
             true => least_unit / unit,
             false => 0.0,
         };
-        let factors = mean_of(&|term, x| (x - means[term]).powi(2))
+        let factors = mean_about(&cells, &means, |shift| shift * shift)
             .zip(terms.iter().map(|term| term.unit))
             .map(factor)
             .collect();
-        Ok(Self { means, factors })
+        Ok((Self { means, factors }, cells))
     }
 
     /// The scaled terms of each row, one row after the other.
     pub fn apply(&self, frame: &Frame, rows: &[u32]) -> Vec<f64> {
-        let mut cells = frame.terms_of(Coding::AllLevels, rows);
+        self.scaled(frame.terms_of(Coding::AllLevels, rows))
+    }
+
+    fn scaled(&self, mut cells: Vec<f64>) -> Vec<f64> {
         for row in cells.chunks_mut(self.means.len().max(1)) {
             for (x, (mean, factor)) in row.iter_mut().zip(self.means.iter().zip(&self.factors)) {
                 *x = ((*x - mean) * factor).clamp(-1e150, 1e150);
@@ -81,10 +78,15 @@ impl Scaling {
         }
         cells
     }
+}
 
-    fn points(&self, frame: &Frame, rows: &[u32]) -> (Points, Vec<u32>) {
-        Points::distinct(self.apply(frame, rows), self.means.len(), rows.len())
+/// For each term, the mean of `f` of its differences from `origin`.
+fn mean_about(cells: &[f64], origin: &[f64], f: impl Fn(f64) -> f64) -> impl Iterator<Item = f64> {
+    let (rows, mut sums) = (cells.chunks(origin.len().max(1)), vec![0.0; origin.len()]);
+    for row in rows.clone() {
+        sums.iter_mut().zip(row.iter().zip(origin)).for_each(|(sum, (x, origin))| *sum += f(x - origin));
     }
+    sums.into_iter().map(move |sum| sum / rows.len() as f64)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,8 +106,9 @@ impl Learner for Settings {
         2 * sample.frame.schema.terms(Coding::AllLevels).len()
     }
     fn fit(&self, sample: &Sample, _: &Job) -> Result<Box<dyn Fitted>> {
-        let scaling = Scaling::of(sample, self.scale)?;
-        let (points, places) = scaling.points(sample.frame, sample.rows);
+        let (scaling, cells) = Scaling::of(sample, self.scale)?;
+        let (points, places) =
+            Points::distinct(scaling.scaled(cells), scaling.means.len(), sample.rows.len());
         let mut cases: Vec<(u32, u32)> =
             places.into_iter().zip(sample.rows).map(|(at, &row)| (at, sample.label(row) as u32)).collect();
         cases.sort_unstable();
@@ -130,7 +133,8 @@ impl Fitted for Knn {
             (Index::new(&self.points), [0].into_iter().chain(runs).collect())
         });
         let cases_at = |point: u32| &self.cases[starts[point as usize]..starts[point as usize + 1]];
-        let (queries, places) = self.scaling.points(frame, rows);
+        let (queries, places) =
+            Points::distinct(self.scaling.apply(frame, rows), self.scaling.means.len(), rows.len());
         let classes = self.sizes.len();
         let scores = job.blocks(
             &(0..queries.count).collect::<Vec<_>>(),

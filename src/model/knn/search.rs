@@ -2,6 +2,9 @@
 //! over. For the rest, a single-precision matrix product gives lower bounds on the distances, and only
 //! the few points that pass them are measured exactly.
 
+use std::hash::{Hash, Hasher};
+
+use foldhash::HashMap;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -22,6 +25,18 @@ pub struct Points {
     pub count: usize,
 }
 
+#[derive(PartialEq)]
+struct Row<'a>(&'a [f64]);
+
+impl Eq for Row<'_> {}
+
+impl Hash for Row<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // Adding 0 turns -0 into the 0 that it equals.
+        self.0.iter().for_each(|value| state.write_u64((value + 0.0).to_bits()));
+    }
+}
+
 impl Points {
     fn at(&self, point: usize) -> &[f64] {
         &self.values[point * self.width..][..self.width]
@@ -30,19 +45,22 @@ impl Points {
     /// The distinct rows among `count`, and where each row went.
     pub fn distinct(values: Vec<f64>, width: usize, count: usize) -> (Self, Vec<u32>) {
         let all = Self { values, width, count };
-        let mut order: Vec<u32> = (0..count as u32).collect();
-        order.par_sort_unstable_by(|&a, &b| {
-            all.at(a as usize).partial_cmp(all.at(b as usize)).unwrap_or(a.cmp(&b))
+        let mut first_of = HashMap::default();
+        let firsts: Vec<u32> =
+            (0..count).map(|row| *first_of.entry(Row(all.at(row))).or_insert(row as u32)).collect();
+        let mut points: Vec<u32> = first_of.into_values().collect();
+        points.par_sort_unstable_by(|&a, &b| {
+            let mut orders = all
+                .at(a as usize)
+                .iter()
+                .zip(all.at(b as usize))
+                .map(|(x, y)| (x + 0.0).total_cmp(&(y + 0.0)));
+            orders.find(|order| order.is_ne()).unwrap_or(a.cmp(&b))
         });
-        let mut runs: Vec<&[u32]> =
-            order.chunk_by(|&a, &b| all.at(a as usize) == all.at(b as usize)).collect();
-        all.arrange(&mut runs);
+        all.arrange(&mut points);
         let mut places = vec![0; count];
-        runs.iter()
-            .zip(0..)
-            .for_each(|(run, place)| run.iter().for_each(|&row| places[row as usize] = place));
-        let firsts: Vec<u32> = runs.iter().map(|run| run[0]).collect();
-        (all.only(&firsts), places)
+        points.iter().zip(0..).for_each(|(&first, place)| places[first as usize] = place);
+        (all.only(&points), firsts.into_iter().map(|first| places[first as usize]).collect())
     }
 
     /// Some of the points, in the order given. They are moved in place, so that no second copy is held.
@@ -64,16 +82,16 @@ impl Points {
     }
 
     /// Halves the points again and again along their widest axis, as a k-d tree does.
-    fn arrange(&self, runs: &mut [&[u32]]) {
-        if runs.len() <= QUERIES || self.width == 0 {
+    fn arrange(&self, points: &mut [u32]) {
+        if points.len() <= QUERIES || self.width == 0 {
             return;
         }
-        let value = |run: &[u32], axis: usize| self.at(run[0] as usize)[axis];
-        let spread = |axis| extent(runs.iter().step_by(runs.len() / 32).map(|run| value(run, axis)));
+        let value = |&point: &u32, axis: usize| self.at(point as usize)[axis];
+        let spread = |axis| extent(points.iter().step_by(points.len() / 32).map(|point| value(point, axis)));
         let axis = argmax((0..self.width).map(spread).map(|(low, high)| high - low));
-        let half = (runs.len() / 2).next_multiple_of(if runs.len() > BLOCK { BLOCK } else { QUERIES });
-        runs.select_nth_unstable_by(half, |a, b| value(a, axis).total_cmp(&value(b, axis)));
-        let (first, second) = runs.split_at_mut(half);
+        let half = (points.len() / 2).next_multiple_of(if points.len() > BLOCK { BLOCK } else { QUERIES });
+        points.select_nth_unstable_by(half, |a, b| value(a, axis).total_cmp(&value(b, axis)));
+        let (first, second) = points.split_at_mut(half);
         rayon::join(|| self.arrange(first), || self.arrange(second));
     }
 

@@ -37,13 +37,14 @@ pub fn png(tree: &Tree, dots_per_inch: f32) -> io::Result<Vec<u8>> {
     }));
     encoder.set_color(png::ColorType::Rgb);
     let mut writer = encoder.write_header()?;
-    let mut stream = writer.stream_writer_with_size(1 << 16)?;
+    let (mut stream, mut colours) = (writer.stream_writer_with_size(1 << 16)?, Vec::new());
     for tops in Vec::from_iter((0..height).step_by(BAND as usize)).chunks(BANDS_AT_ONCE) {
         for band in tops.par_iter().map(draw).collect::<Vec<_>>() {
             let (band, rows) = band.ok_or_else(|| io::Error::other("it has no area"))?;
             for row in band.pixels().chunks(width as usize).skip(overlap as usize).take(rows as usize) {
-                let colours = row.iter().map(|pixel| [pixel.red(), pixel.green(), pixel.blue()]);
-                stream.write_all(Vec::from_iter(colours).as_flattened())?;
+                colours.clear();
+                colours.extend(row.iter().map(|pixel| [pixel.red(), pixel.green(), pixel.blue()]));
+                stream.write_all(colours.as_flattened())?;
             }
         }
     }

@@ -194,8 +194,8 @@ impl Cells {
         };
         let uniform: Vec<f64> = self.levels.iter().map(|&levels| -(levels as f64).ln()).collect();
         let of_query =
-            |query: Query| query.own + self.present(query.codes).map(|at| uniform[at]).sum::<f64>();
-        let own = queries.into_iter().map(of_query).collect();
+            |query: &Query| query.own + self.present(query.codes).map(|at| uniform[at]).sum::<f64>();
+        let own = queries.iter().map(of_query).collect();
         for (equal, members) in equal.iter_mut().zip(self.members.iter().cycle()) {
             *equal = members.get(*equal as usize).map_or(0, |member| member.1);
         }
