@@ -112,7 +112,7 @@ impl Sample<'_> {
 
     /// The same for work that holds `extra` numbers for each case. Large samples take their folds in turn,
     /// to bound memory; their models are parallel inside.
-    fn without_each_holding<T: Send>(
+    pub fn without_each_holding<T: Send>(
         &self,
         extra: usize,
         folds: &[Vec<u32>],

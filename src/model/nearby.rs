@@ -78,7 +78,8 @@ impl Learner for Euclidean {
             _ => (0.0, f64::MAX),
         };
         let metric = match self.0 {
-            true => Metric::Euclidean(Scaling::of(sample, true)?.0),
+            true => Scaling::check(sample)
+                .map(|()| Metric::Euclidean(Scaling::of(sample.frame, sample.rows, true).0))?,
             false => Metric::Gower(sample.frame.numbers().into_iter().map(scale).collect()),
         };
         let (mut shuffled, mut classes) = (sample.rows.to_vec(), vec![Vec::new(); sample.classes.len()]);

@@ -181,7 +181,9 @@ impl Task {
             let frame = Fill::of(sample.frame, sample.rows, false).apply(sample.frame);
             use_fit(fold, self.spec.learner.fit(&Sample { frame: &frame, ..*sample }, job), &frame)
         };
-        sample.without_each(training, fill_and_fit).map(drop)
+        // Each fold has its own filled columns, and a layout of them.
+        let extra = 2 * self.frame.columns.len() + self.spec.learner.workspace(&sample);
+        sample.without_each_holding(extra, training, fill_and_fit).map(drop)
     }
 
     /// Predicts each fold from the others. The folds hold the labelled rows.

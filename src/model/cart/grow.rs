@@ -40,7 +40,8 @@ struct Bud<'a> {
 
 /// The full tree, but for branches that `cp` would surely prune, with every split appraised.
 pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<Node> {
-    let (mut sorted, mut bundles) = (sorted_lists(sample), bundles(sample, sample.rows));
+    let (mut lists, mut bundles) = (sorted_lists(sample), bundles(sample, sample.rows));
+    let sorted: Vec<&mut [Entry]> = lists.chunks_mut(sample.rows.len().max(1)).collect();
     let labels = if sorted.is_empty() { &[] } else { sample.labels };
     let mut grower = Grower {
         settings,
@@ -54,7 +55,7 @@ pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<
     };
     let levels =
         (grower.features.len() > sorted.len()).then(|| grower.layout.count(sample.frame.codes(), &bundles));
-    let bud = grower.bud(&mut bundles, sorted.iter_mut().map(Vec::as_mut_slice).collect(), 0);
+    let bud = grower.bud(&mut bundles, sorted, 0);
     grower.price =
         cp * (sample.rows.len() as f64 - f64::from(bud.counts.iter().copied().max().unwrap_or_default()));
     let mut root = grower.node(bud, levels)?;
@@ -62,25 +63,30 @@ pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<
     Ok(root)
 }
 
-/// For each number, the sample's rows in its order.
-fn sorted_lists(sample: &Sample) -> Vec<Vec<Entry>> {
+/// For each number in turn, the sample's rows in its order.
+fn sorted_lists(sample: &Sample) -> Vec<Entry> {
     let (frame, numbers) = (sample.frame, sample.frame.numbers());
     if numbers.is_empty() {
         return Vec::new();
     }
     let mut included = vec![false; sample.labels.len()];
     sample.rows.iter().for_each(|&row| included[row as usize] = true);
-    let ranked = |(order, values): (&Vec<u32>, &[f64])| {
-        let (mut entries, mut last, mut rank) = (Vec::with_capacity(sample.rows.len()), f64::NAN, 0);
-        for &row in order.iter().filter(|&&row| included[row as usize]) {
+    let rank = |(entries, (order, values)): (&mut [Entry], (&Vec<u32>, &[f64]))| {
+        let (mut last, mut rank) = (f64::NAN, 0);
+        for (entry, &row) in entries.iter_mut().zip(order.iter().filter(|&&row| included[row as usize])) {
             let value = values[row as usize];
             (rank, last) =
                 (if value.is_nan() { MISSING_RANK } else { rank + u32::from(value != last) }, value);
-            entries.push(Entry { row, rank });
+            *entry = Entry { row, rank };
         }
-        entries
     };
-    frame.orders().par_iter().zip(numbers).map(ranked).collect()
+    let (orders, cases) = (frame.orders(), sample.rows.len());
+    let mut lists = Vec::new();
+    lists.par_extend(
+        rayon::iter::repeat_n(Entry::default(), cases * numbers.len()).with_min_len(PARALLEL_CELLS),
+    );
+    lists.par_chunks_mut(cases.max(1)).zip(orders.par_iter().zip(numbers)).for_each(rank);
+    lists
 }
 
 /// Moves the items that go left to the front, keeping the order of both sides.

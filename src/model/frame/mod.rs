@@ -66,6 +66,11 @@ impl Frame {
         Self { data, schema, columns, missing, codes, patterns, matrices, orders }
     }
 
+    /// A frame of the same columns, which it shares.
+    pub fn without_layouts(&self) -> Self {
+        Self::new(self.data.clone(), self.schema.clone(), self.columns.clone())
+    }
+
     /// Whether two frames hold the very same columns of one data set.
     pub fn is_same(&self, other: &Self) -> bool {
         let columns = |frame: &'_ Self| frame.columns.iter().map(Arc::as_ptr).collect::<Vec<_>>();

@@ -1,15 +1,19 @@
 //! k nearest neighbours.
 
+mod deferred;
+mod scaling;
 mod search;
 
 use std::sync::{Arc, OnceLock};
 
+use deferred::Deferred;
+pub use scaling::Scaling;
 use search::{Index, Points};
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Coding, Frame, cached};
 use super::interface::{Family, Fitted, Learner, Names, Report, Sample, log_votes};
-use crate::base::{Job, Kind, Opt, Remark, Result, Style, Table, limits};
+use crate::base::{Job, Kind, Opt, Remark, Result, Style, Table};
 
 pub const KNN: Family = Family {
     fills: true,
@@ -35,89 +39,45 @@ struct Settings {
     scale: bool,
 }
 
-/// A shift and a factor for each term, with an indicator for every level.
-#[derive(Serialize, Deserialize)]
-pub struct Scaling {
-    means: Vec<f64>,
-    factors: Vec<f64>,
-}
-
-impl Scaling {
-    /// To unit variance, or else to the data's own units. A constant term gets no weight.
-    /// With it come the sample's terms, not yet scaled.
-    pub fn of(sample: &Sample, standardise: bool) -> Result<(Self, Vec<f64>)> {
-        let terms = sample.frame.schema.terms(Coding::AllLevels);
-        limits::CELLS.check(terms.len() as f64 * sample.labels.len() as f64)?;
-        let cells = sample.frame.terms_of(Coding::AllLevels, sample.rows);
-        let first = &cells[..terms.len()];
-        let means: Vec<f64> =
-            mean_about(&cells, first, |shift| shift).zip(first).map(|(shift, first)| first + shift).collect();
-        let least_unit = terms.iter().map(|term| term.unit).fold(f64::INFINITY, f64::min);
-        let factor = |(variance, unit): (f64, f64)| match variance > 0.0 {
-            true if standardise => 1.0 / variance.sqrt(),
-            true => least_unit / unit,
-            false => 0.0,
-        };
-        let factors = mean_about(&cells, &means, |shift| shift * shift)
-            .zip(terms.iter().map(|term| term.unit))
-            .map(factor)
-            .collect();
-        Ok((Self { means, factors }, cells))
-    }
-
-    /// The scaled terms of each row, one row after the other.
-    pub fn apply(&self, frame: &Frame, rows: &[u32]) -> Vec<f64> {
-        self.scaled(frame.terms_of(Coding::AllLevels, rows))
-    }
-
-    fn scaled(&self, mut cells: Vec<f64>) -> Vec<f64> {
-        for row in cells.chunks_mut(self.means.len().max(1)) {
-            for (x, (mean, factor)) in row.iter_mut().zip(self.means.iter().zip(&self.factors)) {
-                *x = ((*x - mean) * factor).clamp(-1e150, 1e150);
-            }
-        }
-        cells
-    }
-}
-
-/// For each term, the mean of `f` of its differences from `origin`.
-fn mean_about(cells: &[f64], origin: &[f64], f: impl Fn(f64) -> f64) -> impl Iterator<Item = f64> {
-    let (rows, mut sums) = (cells.chunks(origin.len().max(1)), vec![0.0; origin.len()]);
-    for row in rows.clone() {
-        sums.iter_mut().zip(row.iter().zip(origin)).for_each(|(sum, (x, origin))| *sum += f(x - origin));
-    }
-    sums.into_iter().map(move |sum| sum / rows.len() as f64)
-}
-
 #[derive(Serialize, Deserialize)]
 struct Knn {
     settings: Settings,
-    scaling: Scaling,
     sizes: Vec<f64>,
-    points: Points,
-    /// The training cases as (point, class), sorted.
-    cases: Vec<(u32, u32)>,
+    /// As large as the data, and of no use to a model that is only cross-validated.
+    #[serde(flatten)]
+    training: Deferred<Training>,
     #[serde(skip)]
     index: OnceLock<(Index, Vec<usize>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Training {
+    scaling: Scaling,
+    points: Points,
+    /// The cases as (point, class), sorted.
+    cases: Vec<(u32, u32)>,
 }
 
 impl Learner for Settings {
     fn workspace(&self, sample: &Sample) -> usize {
         2 * sample.frame.schema.terms(Coding::AllLevels).len()
     }
+
     fn fit(&self, sample: &Sample, _: &Job) -> Result<Box<dyn Fitted>> {
-        let (scaling, cells) = Scaling::of(sample, self.scale)?;
-        let (points, places) =
-            Points::distinct(scaling.scaled(cells), scaling.means.len(), sample.rows.len());
-        let mut cases: Vec<(u32, u32)> =
-            places.into_iter().zip(sample.rows).map(|(at, &row)| (at, sample.label(row) as u32)).collect();
-        cases.sort_unstable();
+        Scaling::check(sample)?;
+        let (frame, rows, scale) = (sample.frame.without_layouts(), sample.rows.to_vec(), self.scale);
+        let labels: Vec<u32> = rows.iter().map(|&row| sample.labels[row as usize]).collect();
+        let training = Deferred::new(move || {
+            let (scaling, cells) = Scaling::of(&frame, &rows, scale);
+            let (points, places) = Points::distinct(scaling.scaled(cells), scaling.means.len(), rows.len());
+            let mut cases: Vec<(u32, u32)> = places.into_iter().zip(labels.iter().copied()).collect();
+            cases.sort_unstable();
+            Training { scaling, points, cases }
+        });
         Ok(Box::new(Knn {
             settings: self.clone(),
-            scaling,
             sizes: sample.class_sizes(),
-            points,
-            cases,
+            training,
             index: OnceLock::new(),
         }))
     }
@@ -125,24 +85,23 @@ impl Learner for Settings {
 
 impl Fitted for Knn {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
+        let Training { scaling, points, cases } = self.training.get();
         let (index, starts) = cached(&self.index, || {
-            let runs = self
-                .cases
+            let runs = cases
                 .chunk_by(|a, b| a.0 == b.0)
                 .scan(0, |end, run| Some(*end + run.len()).inspect(|&next| *end = next));
-            (Index::new(&self.points), [0].into_iter().chain(runs).collect())
+            (Index::new(points), [0].into_iter().chain(runs).collect())
         });
-        let cases_at = |point: u32| &self.cases[starts[point as usize]..starts[point as usize + 1]];
-        let (queries, places) =
-            Points::distinct(self.scaling.apply(frame, rows), self.scaling.means.len(), rows.len());
+        let cases_at = |point: u32| &cases[starts[point as usize]..starts[point as usize + 1]];
+        let (queries, places) = Points::distinct(scaling.apply(frame, rows), scaling.means.len(), rows.len());
         let classes = self.sizes.len();
         let scores = job.blocks(
             &(0..queries.count).collect::<Vec<_>>(),
             search::QUERIES,
             classes,
             |block, out: &mut [f64]| {
-                let nearest = index
-                    .nearest(&self.points, &queries, block, self.settings.k, &|point| cases_at(point).len());
+                let nearest =
+                    index.nearest(points, &queries, block, self.settings.k, &|point| cases_at(point).len());
                 for (nearest, scores) in nearest.iter().zip(out.chunks_mut(classes)) {
                     let mut votes = vec![0.0; classes];
                     nearest
@@ -163,7 +122,7 @@ impl Fitted for Knn {
         let Settings { k, scale } = self.settings;
         let units = if scale { "standardised variables" } else { "the variables' own units" };
         let text = format!("k = {k}, by Euclidean distance in {units}; any categories enter as indicators.");
-        vec![if k < self.cases.len() {
+        vec![if (k as f64) < self.sizes.iter().sum() {
             Remark::Note(text)
         } else {
             Remark::Warning(text + " That is every case, so all predictions are alike.")
@@ -171,7 +130,8 @@ impl Fitted for Knn {
     }
 
     fn report(&self, names: &Names) -> Report {
-        let (terms, Scaling { means, factors }) = (names.schema.terms(Coding::AllLevels), &self.scaling);
+        let (terms, Scaling { means, factors }) =
+            (names.schema.terms(Coding::AllLevels), &self.training.get().scaling);
         let divisor = |(term, factor): (&super::frame::Term, &f64)| {
             if self.settings.scale { 1.0 / (factor * term.unit) } else { 1.0 }
         };
