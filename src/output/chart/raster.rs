@@ -9,7 +9,7 @@ use resvg::usvg::Tree;
 /// The most pixels in a PNG.
 const PIXELS: f32 = 4e7;
 /// The rows in a band, and how many bands are drawn at once.
-const BAND: u32 = 512;
+const BAND: u32 = 256;
 const BANDS_AT_ONCE: usize = 2;
 /// A mark that the edge of a band cuts is smoothed differently, so bands overlap by this, in the SVG's units.
 const OVERLAP: f32 = 12.0;
