@@ -1,7 +1,6 @@
 //! A data set: columns, the parts they play, and what it remembers of its making.
 
 use std::any::Any;
-
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 

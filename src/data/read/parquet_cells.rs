@@ -8,6 +8,7 @@ use parquet::schema::types::ColumnDescriptor;
 use rayon::prelude::*;
 
 use super::sheet::{Raw, Words};
+use crate::base::numeric::vectorised;
 use crate::base::{Result, bail, ensure};
 use crate::data::MISSING;
 
@@ -38,8 +39,9 @@ impl Decoded {
     }
 
     fn add_numbers(&mut self, numbers: Vec<f64>) {
+        self.infinite |= !self.is_text
+            && vectorised(|| numbers.iter().fold(false, |any, number| any | number.is_infinite()));
         let raw = Raw::Numbers(numbers);
-        self.infinite |= !self.is_text && raw.has_infinite();
         self.raw.append(if self.is_text { Raw::Words(raw.into_words(None)) } else { raw }, None);
     }
 }

@@ -4,7 +4,6 @@ use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use crate::base::numeric::vectorised;
 use crate::base::{Result, limits, memory, text};
 use crate::data::{Categories, MISSING};
 
@@ -57,11 +56,6 @@ impl Raw {
                 Words { codes, words: levels.iter().map(|level| spelt(level).into_bytes().into()).collect() }
             }
         }
-    }
-
-    pub fn has_infinite(&self) -> bool {
-        let Self::Numbers(numbers) = self else { return false };
-        vectorised(|| numbers.iter().fold(false, |any, number| any | number.is_infinite()))
     }
 
     pub fn reserve(&mut self, rows: usize) {
