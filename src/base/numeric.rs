@@ -12,12 +12,6 @@ pub fn log_sum(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     if top.is_finite() { top + terms.map(|term| (term - top).exp()).sum::<f64>().ln() } else { top }
 }
 
-/// ln(e^a + e^b).
-pub fn log_add(a: f64, b: f64) -> f64 {
-    let (low, high) = if a < b { (a, b) } else { (b, a) };
-    if low == f64::NEG_INFINITY { high } else { high + (low - high).exp().ln_1p() }
-}
-
 /// 1 / (1 + e^-x).
 pub fn logistic(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())

@@ -64,14 +64,11 @@ impl Counts {
 
     /// The counts of groups of classes, each pooling its cases.
     pub fn pooled(&self, groups: &[Vec<usize>]) -> Self {
-        let pool = |slot: &'_ [u32]| {
-            groups.iter().map(|group| group.iter().map(|&class| slot[class]).sum()).collect::<Vec<u32>>()
-        };
-        Self {
-            levels: self.levels.clone(),
-            classes: groups.len(),
-            cells: self.cells.chunks(self.classes).flat_map(pool).collect(),
+        let mut cells = Vec::with_capacity(self.cells.len() / self.classes * groups.len());
+        for slot in self.cells.chunks_exact(self.classes) {
+            cells.extend(groups.iter().map(|group| group.iter().map(|&class| slot[class]).sum::<u32>()));
         }
+        Self { levels: self.levels.clone(), classes: groups.len(), cells }
     }
 
     /// For each variable, the counts of its levels, without the missing.
@@ -87,16 +84,20 @@ impl Counts {
             .collect()
     }
 
-    /// ln P(level | class), after taking `removed` cases out of the level in question.
-    pub fn logs(&self, alpha: f64, removed: f64) -> Logs {
-        let mut table = Vec::with_capacity(self.cells.len());
+    /// ln P(level | class), after taking any cases `removed` from each class out of the level in question.
+    pub fn logs(&self, alpha: f64, removed: &[f64]) -> Logs {
+        let (mut table, mut totals) = (Vec::with_capacity(self.cells.len() + LANES), Vec::new());
         for counts in self.variables() {
             let levels = (counts.len() / self.classes) as f64;
             let present =
                 |class| counts.iter().skip(class).step_by(self.classes).map(|&n| f64::from(n)).sum::<f64>();
-            let totals: Vec<f64> =
-                (0..self.classes).map(|class| present(class) - removed + alpha * levels).collect();
-            for (&count, &total) in counts.iter().zip(totals.iter().cycle()) {
+            let removed = |class: usize| removed.get(class).copied().unwrap_or_default();
+            totals.clear();
+            totals.extend(
+                (0..self.classes)
+                    .map(|class| (present(class) - removed(class) + alpha * levels, removed(class))),
+            );
+            for (&count, &(total, removed)) in counts.iter().zip(totals.iter().cycle()) {
                 table.push(if total > 0.0 {
                     ((f64::from(count) - removed + alpha).max(0.0) / total).ln()
                 } else {
@@ -107,6 +108,26 @@ impl Counts {
         }
         table.extend([0.0; LANES]);
         Logs { starts: self.starts(), table }
+    }
+
+    /// The same for two classes and alpha = 1, as the first's less the second's.
+    pub fn ratios(&self, removed: &[f64]) -> Ratios {
+        let Logs { mut starts, table } = self.logs(1.0, removed);
+        starts.iter_mut().for_each(|start| *start /= 2);
+        Ratios { starts, table: table.as_chunks().0.iter().map(|[first, second]| first - second).collect() }
+    }
+}
+
+pub struct Ratios {
+    starts: Vec<usize>,
+    table: Vec<f64>,
+}
+
+impl Ratios {
+    /// ln P(codes | first class) - ln P(codes | second class).
+    #[inline]
+    pub fn of(&self, codes: &[u16]) -> f64 {
+        self.starts.iter().zip(codes).map(|(start, &code)| self.table[start + usize::from(code)]).sum()
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 
-use super::counts::Counts;
 use super::kernel::Cells;
 use crate::base::numeric::{indices_where, vectorised};
 use crate::base::{Job, Result};
@@ -47,7 +46,8 @@ impl Split {
 }
 
 impl<'a> Profiles<'a> {
-    fn new<'b>(cells: &'a Cells, counts: &'b Counts, classes: &[usize], by_cells: bool) -> Self {
+    fn new(cells: &'a Cells, classes: &[usize], by_cells: bool) -> Self {
+        let counts = cells.counts();
         let mut shared: Vec<u32> = classes
             .iter()
             .filter(|_| by_cells)
@@ -59,7 +59,7 @@ impl<'a> Profiles<'a> {
             shared.chunk_by(|a, b| a == b).filter(|run| run.len() > 1).map(|run| run[0]).collect();
         let profile = |&class: &usize| {
             let members = &cells.members[class];
-            let of_class = |levels: &'b [u32]| levels.iter().skip(class).step_by(counts.classes).copied();
+            let of_class = |levels: &'a [u32]| levels.iter().skip(class).step_by(counts.classes).copied();
             let margins = counts
                 .variables()
                 .flat_map(of_class)
@@ -175,14 +175,8 @@ impl<'a> Profiles<'a> {
 }
 
 /// The two groups of least affinity among two or more `classes`, and that affinity.
-pub fn split(
-    cells: &Cells,
-    counts: &Counts,
-    classes: &[usize],
-    by_cells: bool,
-    job: &Job,
-) -> Result<([Vec<usize>; 2], f64)> {
-    let profiles = Profiles::new(cells, counts, classes, by_cells);
+pub fn split(cells: &Cells, classes: &[usize], by_cells: bool, job: &Job) -> Result<([Vec<usize>; 2], f64)> {
+    let profiles = Profiles::new(cells, classes, by_cells);
     let best = if classes.len() <= EXHAUSTIVE {
         vectorised(
             #[inline(always)]

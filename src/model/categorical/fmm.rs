@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::kernel::Cells;
-use super::lanes::lane;
+use super::kernel::{Cells, Group};
 use super::smoothing::{self, GRID, LAMBDA, Trial};
 use crate::base::text::count;
 use crate::base::{Job, Remark, Result, Table};
@@ -44,10 +43,7 @@ impl Learner for Lambda {
         }
         let sizes = cells.sizes();
         let classes: Vec<Vec<usize>> = (0..sizes.len()).map(|class| vec![class]).collect();
-        let brier = smoothing::brier(
-            Trial::all(sample, &cells, GRID, job)?.iter().flat_map(|trial| trial.left_out(&classes)),
-            &sizes,
-        );
+        let brier = smoothing::brier(&Trial::all(sample, &cells, GRID, job)?, &classes, &sizes);
         let mean = brier.map(|sum| sum / sample.rows.len() as f64);
         Ok(Box::new(Fmm { lambda: GRID[smoothing::best_lane(&brier)], brier: Some(mean), cells }))
     }
@@ -56,9 +52,14 @@ impl Learner for Lambda {
 impl Fitted for Fmm {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
         let sizes = self.cells.sizes();
-        let sums = self.cells.sums(&frame.codes().rows(rows), [self.lambda; 8], job)?;
-        let all = (0..rows.len()).flat_map(|query| sizes.iter().enumerate().map(move |class| (query, class)));
-        Ok(all.map(|(query, (class, &size))| lane(sums.density(query, &[class], size, 0.0), 0)).collect())
+        let sums = self.cells.sums_of_rows(frame, rows, [self.lambda; 8], job)?;
+        let classes = Vec::from_iter(0..sizes.len());
+        let groups: Vec<Group> = classes.chunks(1).map(|class| Group::new(class, &sizes, 0.0)).collect();
+        let mut scores = Vec::with_capacity(rows.len() * groups.len());
+        for query in 0..rows.len() {
+            scores.extend(groups.iter().map(|group| sums.log(sums.density_in(0, query, group))));
+        }
+        Ok(scores)
     }
 
     fn choices(&self, _: &Names) -> Vec<Remark> {

@@ -56,7 +56,7 @@ struct Foim {
 
 impl Foim {
     fn logs(&self) -> &Logs {
-        self.logs.get_or_init(|| self.counts.logs(self.alpha, 0.0))
+        self.logs.get_or_init(|| self.counts.logs(self.alpha, &[]))
     }
 }
 

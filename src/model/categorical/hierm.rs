@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::counts::Logs;
 use super::coupling;
-use super::kernel::Cells;
-use super::lanes::lane;
-use super::smoothing::{self, LAMBDA, LeftOut, Trial};
-use crate::base::numeric::{log_add, log_sum, logistic};
+use super::kernel::{Cells, Group};
+use super::lanes::ordinary;
+use super::mixture::{BATCH, Batch, Pair, Rule};
+use super::smoothing::{self, LAMBDA, Trial};
+use crate::base::numeric::log_sum;
 use crate::base::text::{count, list, rounded};
 use crate::base::{Job, Kind, Opt, Options, Remark, Result, Style, Table, ensure, row};
 use crate::model::frame::Frame;
@@ -57,68 +57,6 @@ struct Settings {
     hard: bool,
 }
 
-/// What the two models say of one case: ln P(x | group) for the first and the second group.
-#[derive(Clone, Copy)]
-struct Evidence {
-    fmm: [f64; 2],
-    foim: [f64; 2],
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Rule {
-    /// Mixes log ratios.
-    Lsr1,
-    /// Mixes posteriors.
-    Lsr2,
-}
-
-impl Rule {
-    /// What fmm and what foim contribute: log ratios of the densities, which for lsr1 must be finite.
-    fn log_ratios(self, Evidence { fmm, foim }: Evidence, sizes: [f64; 2]) -> [f64; 2] {
-        let floor = |group: usize| {
-            if self == Self::Lsr1 && fmm[group] == f64::NEG_INFINITY {
-                (0.5 / sizes[group]).ln()
-            } else {
-                fmm[group]
-            }
-        };
-        [if fmm == [f64::NEG_INFINITY; 2] { 0.0 } else { floor(0) - floor(1) }, foim[0] - foim[1]]
-    }
-
-    /// The log posteriors of the two groups.
-    fn posteriors(self, evidence: Evidence, sizes: [f64; 2], beta: f64) -> [f64; 2] {
-        let ([f, g], prior) = (self.log_ratios(evidence, sizes), (sizes[0] / sizes[1]).ln());
-        [-1.0, 1.0].map(|sign| {
-            let log_posterior = |ratio: f64| -log_add(0.0, sign * (ratio + prior));
-            match self {
-                Self::Lsr1 => log_posterior(beta * f + (1.0 - beta) * g),
-                Self::Lsr2 => log_add(beta.ln() + log_posterior(f), (1.0 - beta).ln() + log_posterior(g)),
-            }
-        })
-    }
-
-    /// Beta by least squares unless it is `fixed`, and the Brier score that it gives.
-    fn fit(self, cases: &[(Evidence, &LeftOut)], sizes: [f64; 2], fixed: Option<f64>) -> (f64, f64) {
-        let prior = (sizes[0] / sizes[1]).ln();
-        let term = |(evidence, case): &(Evidence, &LeftOut)| {
-            let (ratios, first) = (self.log_ratios(*evidence, sizes), f64::from(case.group == 0));
-            let [f, g] =
-                if self == Self::Lsr1 { ratios } else { ratios.map(|ratio| logistic(ratio + prior)) };
-            [f, g, if self == Self::Lsr1 { 2.0 * first - 1.0 } else { first }, first, case.cases]
-        };
-        let terms: Vec<[f64; 5]> = cases.iter().map(term).collect();
-        let across: f64 = terms.iter().map(|[f, g, y, _, n]| n * (f - g) * (y - g)).sum();
-        let along: f64 = terms.iter().map(|[f, g, _, _, n]| n * (f - g).powi(2)).sum();
-        let beta = fixed.unwrap_or(if along > 1e-24 { (across / along).clamp(0.0, 1.0) } else { 0.0 });
-        let error = |&[f, g, _, first, n]: &[f64; 5]| {
-            let mixed = beta * f + (1.0 - beta) * g;
-            2.0 * n * (if self == Self::Lsr1 { logistic(mixed + prior) } else { mixed } - first).powi(2)
-        };
-        (beta, terms.iter().map(error).sum())
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 struct Node {
     groups: [Vec<usize>; 2],
@@ -138,12 +76,6 @@ struct Hierm {
     cells: Cells,
 }
 
-fn foim(logs: &Logs, codes: &[u16]) -> [f64; 2] {
-    let mut scores = [0.0; 2];
-    logs.write(codes, &[0.0; 2], &mut scores);
-    scores
-}
-
 impl Settings {
     fn learner(by: &str, options: &Options) -> Result<Arc<dyn Learner>> {
         let pure = [("fmm", 1.0), ("foim", 0.0)].into_iter().find(|pure| pure.0 == by).map(|pure| pure.1);
@@ -161,23 +93,10 @@ impl Settings {
 
     /// The rule, beta and lane for two groups.
     fn combine(&self, trials: &[Trial], groups: &[Vec<usize>; 2], sizes: [f64; 2]) -> (Rule, f64, usize) {
-        let left_out: Vec<Vec<LeftOut>> =
-            trials.iter().map(|trial| trial.left_out(groups).collect()).collect();
-        let at = if self.lambda.is_some() {
-            0
-        } else {
-            smoothing::best_lane(&smoothing::brier(left_out.iter().flatten(), &sizes))
-        };
-        let mut cases: Vec<(Evidence, &LeftOut)> = Vec::new();
-        for (trial, left_out) in trials.iter().zip(&left_out) {
-            let (pooled, rows) = (trial.counts.pooled(groups), trial.scored().rows());
-            let (whole, reduced) = (pooled.logs(1.0, 0.0), pooled.logs(1.0, trial.removed()));
-            cases.extend(left_out.iter().map(|case| {
-                let mut densities = foim(&whole, rows[case.cell]);
-                densities[case.group] = foim(&reduced, rows[case.cell])[case.group];
-                (Evidence { fmm: [0, 1].map(|group| lane(case.densities[group], at)), foim: densities }, case)
-            }));
-        }
+        let at = self
+            .lambda
+            .map_or_else(|| smoothing::best_lane(&smoothing::brier(trials, groups, &sizes)), |_| 0);
+        let cases = Batch::all(trials, groups, sizes, at);
         let fit = |rule: Rule| (rule, rule.fit(&cases, sizes, self.beta));
         let (rule, (beta, _)) = match &*self.by {
             "lsr1" => fit(Rule::Lsr1),
@@ -197,14 +116,14 @@ impl Learner for Settings {
     }
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
         let cells = Cells::of(sample);
-        let (counts, class_sizes) = (cells.counts(), cells.sizes());
+        let class_sizes = cells.sizes();
         let trials = Trial::all(sample, &cells, smoothing::lanes(self.lambda), job)?;
         let mut pending =
             vec![(0..class_sizes.len()).filter(|&class| class_sizes[class] > 0.0).collect::<Vec<_>>()];
         let mut nodes = Vec::new();
         while let Some(classes) = pending.pop() {
             if classes.len() > 1 {
-                let (groups, affinity) = coupling::split(&cells, &counts, &classes, self.by_cells, job)?;
+                let (groups, affinity) = coupling::split(&cells, &classes, self.by_cells, job)?;
                 let sizes =
                     groups.each_ref().map(|group| group.iter().map(|&class| class_sizes[class]).sum());
                 let (rule, beta, lane) = self.combine(&trials, &groups, sizes);
@@ -258,28 +177,30 @@ impl Hierm {
 
 impl Fitted for Hierm {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let (counts, shares) = (self.cells.counts(), log_shares(&self.cells.sizes()));
-        let logs: Vec<Logs> =
-            self.nodes.iter().map(|node| counts.pooled(&node.groups).logs(1.0, 0.0)).collect();
-        let queries = frame.codes().rows(rows);
-        let sums = self.cells.sums(&queries, smoothing::lanes(self.settings.lambda), job)?;
+        let (sizes, queries) = (self.cells.sizes(), frame.codes().rows(rows));
+        let sums = self.cells.sums_of_rows(frame, rows, smoothing::lanes(self.settings.lambda), job)?;
+        let shares = log_shares(&sizes);
+        let pairs = self.nodes.iter().map(|node| Pair {
+            sums: &sums,
+            groups: node.groups.each_ref().map(|classes| Group::new(classes, &sizes, 0.0)),
+            lane: node.lane,
+            foim: self.cells.counts().pooled(&node.groups).ratios(&[]),
+            sizes: node.sizes,
+        });
+        let pairs: Vec<Pair> = pairs.collect();
         job.blocks(&(0..queries.len()).collect::<Vec<_>>(), 256, shares.len(), |block, out: &mut [f64]| {
-            for (&query, scores) in block.iter().zip(out.chunks_mut(shares.len())) {
-                scores
-                    .iter_mut()
-                    .zip(&shares)
-                    .for_each(|(score, &share)| *score = if share.is_finite() { -share } else { share });
-                for (node, logs) in self.nodes.iter().zip(&logs) {
-                    let fmm = [0, 1].map(|side| {
-                        lane(sums.density(query, &node.groups[side], node.sizes[side], 0.0), node.lane)
-                    });
-                    let sides = node.rule.posteriors(
-                        Evidence { fmm, foim: foim(logs, queries[query]) },
-                        node.sizes,
-                        node.beta,
-                    );
-                    for (group, side) in node.groups.iter().zip(sides) {
-                        group.iter().for_each(|&class| scores[class] += side);
+            for (score, &share) in out.iter_mut().zip(shares.iter().cycle()) {
+                *score = if share.is_finite() { -share } else { share };
+            }
+            for (batch, out) in block.chunks(BATCH).zip(out.chunks_mut(BATCH * shares.len())) {
+                for (node, pair) in self.nodes.iter().zip(&pairs) {
+                    let evidence = pair.evidence(batch.iter().map(|&query| (query, queries[query])));
+                    for (group, side) in
+                        node.groups.iter().zip(node.rule.posteriors(evidence, node.sizes, node.beta))
+                    {
+                        for (scores, log) in out.chunks_exact_mut(shares.len()).zip(side.0.map(ordinary)) {
+                            group.iter().for_each(|&class| scores[class] += log);
+                        }
                     }
                 }
             }

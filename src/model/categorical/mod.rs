@@ -7,6 +7,7 @@ mod foim;
 mod hierm;
 mod kernel;
 mod lanes;
+mod mixture;
 mod smoothing;
 
 pub use fmm::FMM;

@@ -1,8 +1,8 @@
 //! Choosing lambda by the Brier score of training cases that were left out.
 
-use super::counts::Counts;
-use super::kernel::{Cells, Sums};
-use super::lanes::{LOG_ZERO, Lanes, exp};
+use super::kernel::{Cells, Group, Sums};
+use super::lanes::Lanes;
+use crate::base::numeric::vectorised;
 use crate::base::{Job, Kind, Opt, Result};
 use crate::model::interface::Sample;
 
@@ -24,23 +24,14 @@ pub fn workspace(sample: &Sample) -> usize {
     GRID.len() * (sample.classes.len() + 3) * sample.frame.patterns().examples.len() / sample.labels.len()
 }
 
-/// The scored cases of one cell and one group of classes, and each group's log density without them.
-pub struct LeftOut {
-    pub cell: usize,
-    pub group: usize,
-    pub cases: f64,
-    pub densities: Vec<Lanes>,
-}
-
 /// Training cases scored without themselves: each one by all the others or, where rows belong together,
 /// a fold of whole subjects by the other folds.
 pub struct Trial<'a> {
     whole: &'a Cells,
     /// The cells trained on and the cells scored, unless both are the whole.
     parts: Option<[Cells; 2]>,
-    sums: Sums,
-    /// The level counts of the cells trained on.
-    pub counts: Counts,
+    /// For each scored cell.
+    pub sums: Sums,
 }
 
 impl<'a> Trial<'a> {
@@ -48,8 +39,8 @@ impl<'a> Trial<'a> {
     pub fn all(sample: &Sample, whole: &'a Cells, lambdas: [f64; 8], job: &Job) -> Result<Vec<Self>> {
         let trial = |parts: Option<[Cells; 2]>| {
             let [trained, scored] = parts.as_ref().map_or([whole; 2], <[_; 2]>::each_ref);
-            let (sums, counts) = (trained.sums(&scored.rows(), lambdas, job)?, trained.counts());
-            Ok(Self { whole, parts, sums, counts })
+            let sums = trained.sums_of_cells(scored, lambdas, job)?;
+            Ok(Self { whole, parts, sums })
         };
         let Some(folds) = sample.frame.data.groups().and_then(|_| sample.inner_folds(10, job)) else {
             return Ok(vec![trial(None)?]);
@@ -59,68 +50,84 @@ impl<'a> Trial<'a> {
         })
     }
 
+    pub fn trained(&self) -> &Cells {
+        self.parts.as_ref().map_or(self.whole, |parts| &parts[0])
+    }
+
     pub fn scored(&self) -> &Cells {
         self.parts.as_ref().map_or(self.whole, |parts| &parts[1])
     }
 
-    /// How many cases equal to a scored one must come out of its own class.
-    pub fn removed(&self) -> f64 {
-        f64::from(self.parts.is_none())
-    }
-
-    /// The scored cases of `groups` of classes.
-    pub fn left_out(&self, groups: &[Vec<usize>]) -> impl Iterator<Item = LeftOut> {
-        let (members, class_sizes) = (&self.scored().members, self.counts.sizes());
-        let sizes: Vec<f64> =
-            groups.iter().map(|group| group.iter().map(|&class| class_sizes[class]).sum()).collect();
-        let of_group = |(group, classes): (usize, &Vec<usize>)| {
-            classes
-                .iter()
-                .flat_map(|&class| &members[class])
-                .map(|&(cell, cases)| (cell as usize, group, cases))
-                .collect::<Vec<_>>()
-        };
-        let mut cases: Vec<(usize, usize, u32)> = groups.iter().enumerate().flat_map(of_group).collect();
-        cases.sort_by_key(|case| case.0);
-        cases.dedup_by(|next, kept| {
-            let same = (next.0, next.1) == (kept.0, kept.1);
-            kept.2 += if same { next.2 } else { 0 };
-            same
-        });
-        // A cell's cases in several groups share the densities of the others.
-        let mut whole = vec![(usize::MAX, Lanes::ZERO); groups.len()];
-        cases.into_iter().map(move |(cell, own, cases)| {
-            let density =
-                |group: usize, removed| self.sums.density(cell, &groups[group], sizes[group], removed);
-            let of_group = |(group, whole): (usize, &mut (usize, Lanes))| {
-                if group == own {
-                    return density(group, self.removed());
-                } else if whole.0 != cell {
-                    *whole = (cell, density(group, 0.0));
-                }
-                whole.1
-            };
-            let densities = whole.iter_mut().enumerate().map(of_group).collect();
-            LeftOut { cell, group: own, cases: cases.into(), densities }
+    /// For each of `groups` of classes, its scored cases and all the groups as those see them.
+    pub fn left_out<'b>(&'b self, groups: &'b [Vec<usize>]) -> impl Iterator<Item = LeftOut<'b>> {
+        let sizes = self.trained().sizes();
+        (0..groups.len()).map(move |own| {
+            let removed: Vec<f64> =
+                (0..groups.len()).map(|group| f64::from(group == own && self.parts.is_none())).collect();
+            let seen =
+                groups.iter().zip(&removed).map(|(classes, &removed)| Group::new(classes, &sizes, removed));
+            let cells = groups[own].iter().map(|&class| &self.scored().members[class][..]).collect();
+            LeftOut { own, cells, groups: seen.collect(), removed }
         })
     }
 }
 
-/// The Brier score of each lane, summed over cases and groups, with the priors held fixed.
-pub fn brier(left_out: impl Iterator<Item = impl std::borrow::Borrow<LeftOut>>, sizes: &[f64]) -> [f64; 8] {
-    let (mut total, mut weights) = (Lanes::ZERO, Vec::new());
-    for case in left_out {
-        let case = case.borrow();
-        // Where every density is zero they all become equal here, which leaves the priors.
-        let floored = case.densities.iter().map(|density| density.fast_max(Lanes::splat(LOG_ZERO / 2.0)));
-        let best = floored.clone().fold(Lanes::splat(LOG_ZERO), Lanes::fast_max);
-        weights.clear();
-        weights.extend(floored.zip(sizes).map(|(density, &size)| exp(density - best) * size));
-        let sum = weights.iter().fold(Lanes::ZERO, |sum, &weight| sum + weight);
-        let squares = weights.iter().fold(Lanes::ZERO, |squares, &weight| squares + weight * weight);
-        total += (squares / (sum * sum) - weights[case.group] * 2.0 / sum + 1.0) * case.cases;
+/// The scored cases of one group of classes.
+pub struct LeftOut<'a> {
+    pub own: usize,
+    /// Class by class, their cells and how many they are in each.
+    pub cells: Vec<&'a [(u32, u32)]>,
+    /// Every group, without the case that is scored.
+    pub groups: Vec<Group<'a>>,
+    /// For each group, how many cases equal to the scored one must come out of it.
+    pub removed: Vec<f64>,
+}
+
+/// The Brier score of each lane, summed over cases and groups, with priors held at the groups' `sizes`.
+pub fn brier(trials: &[Trial], groups: &[Vec<usize>], sizes: &[f64]) -> [f64; 8] {
+    let of_group = |sums: &Sums, left_out: LeftOut| {
+        vectorised(
+            #[inline(always)]
+            || match *sizes {
+                // A size that the compiler knows keeps the weights in registers.
+                [_, _] => errors(sums, &left_out, sizes, &mut [Lanes::ZERO; 2]),
+                _ => errors(sums, &left_out, sizes, &mut vec![Lanes::ZERO; sizes.len()]),
+            },
+        )
+    };
+    let all =
+        trials.iter().flat_map(|trial| trial.left_out(groups).map(|cases| of_group(&trial.sums, cases)));
+    all.fold(Lanes::ZERO, |total, errors| total + errors).0
+}
+
+/// The sum of the squared errors of some cases' posteriors. `weights` has room for each group.
+#[inline(always)]
+fn errors(sums: &Sums, left_out: &LeftOut, sizes: &[f64], weights: &mut [Lanes]) -> Lanes {
+    let (groups, sizes) = (&left_out.groups[..weights.len()], &sizes[..weights.len()]);
+    let squares =
+        |own: usize| sizes.iter().enumerate().map(move |(group, size)| (size, f64::from(group == own)));
+    let cases: f64 = sizes.iter().sum();
+    // Where every density is zero, the priors are the posteriors.
+    let of_priors: f64 = squares(left_out.own).map(|(size, truth)| (size / cases - truth).powi(2)).sum();
+    let mut total = Lanes::ZERO;
+    for &(cell, cases) in left_out.cells.iter().copied().flatten() {
+        for (weight, group) in weights.iter_mut().zip(groups) {
+            *weight = sums.density(cell as usize, group);
+        }
+        sums.make_plain(weights);
+        let (mut sum, mut errors) = (Lanes::ZERO, Lanes::ZERO);
+        for (&weight, &size) in weights.iter().zip(sizes) {
+            sum += weight * size;
+        }
+        let scale = Lanes::ONE / sum;
+        for (&weight, (&size, truth)) in weights.iter().zip(squares(left_out.own)) {
+            let error = weight * size * scale - truth;
+            errors += error * error;
+        }
+        total +=
+            sum.with(errors, |sum, errors| if sum > 0.0 { errors } else { of_priors }) * f64::from(cases);
     }
-    total.to_array()
+    total
 }
 
 /// The first lane with the least score, rounded to nine places.

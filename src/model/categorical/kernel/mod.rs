@@ -6,18 +6,23 @@
 
 mod grid;
 mod products;
+mod sums;
 mod tally;
 
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
+use grid::Grid;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+pub use sums::{Group, Sums};
 
 use super::counts::Counts;
-use super::lanes::{LOG_ZERO, Lanes, exp, log_sum, logs};
+use super::lanes::Lanes;
+use crate::base::numeric::indices_where;
 use crate::base::{Job, Result};
 use crate::data::MISSING;
+use crate::model::frame::Frame;
 use crate::model::interface::Sample;
 
 /// The distinct training rows, and how often each class has each.
@@ -30,15 +35,18 @@ pub struct Cells {
     #[serde(skip)]
     incomplete: OnceLock<bool>,
     #[serde(skip)]
+    counts: OnceLock<Counts>,
+    #[serde(skip)]
+    smoothed: OnceLock<grid::Smoothed>,
+    #[serde(skip)]
     packed: OnceLock<tally::Packed>,
     #[serde(skip)]
     columns: OnceLock<products::Columns>,
 }
 
 /// The ways to the same sums.
-#[derive(Clone, Copy)]
-enum Method {
-    Grid,
+enum Method<'a> {
+    Grid(Grid<'a>),
     Products,
     Tally,
 }
@@ -47,8 +55,6 @@ struct Query<'a> {
     codes: &'a [u16],
     /// Its place among each class's members, or [`MISSING`].
     places: &'a [u32],
-    /// The log of its weight with itself.
-    own: Lanes,
 }
 
 /// The weight of agreeing on a variable of so many levels.
@@ -57,75 +63,53 @@ fn agreement(levels: usize, s: f64) -> f64 {
 }
 
 /// The weights of agreeing, of differing and of a missing value, relative to the first.
-fn relative_weights(levels: usize, s: [f64; 8]) -> [[f64; 8]; 3] {
-    [[1.0; 8], s.map(|s| s / agreement(levels, s)), s.map(|s| agreement(levels, s).recip())]
-}
-
-/// For each query, the log of its kernel with itself; and for each class, how many cases equal it and
-/// the kernel's sum over the others, relative to the first.
-pub struct Sums {
-    own: Vec<Lanes>,
-    equal: Vec<u32>,
-    others: Vec<Lanes>,
-    classes: usize,
-    /// Whether `others` are logs, because they could underflow.
-    are_logs: bool,
-}
-
-impl Sums {
-    pub fn equal(&self, query: usize, group: &[usize]) -> f64 {
-        group.iter().map(|class| f64::from(self.equal[query * self.classes + class])).sum()
-    }
-
-    /// ln P(query | group of `size` cases), after taking `removed` cases equal to the query out of it.
-    pub fn density(&self, query: usize, group: &[usize], size: f64, removed: f64) -> Lanes {
-        if size <= removed {
-            return Lanes::splat(LOG_ZERO);
-        }
-        let others = group.iter().map(|class| self.others[query * self.classes + class]);
-        let (equal, share) = ((self.equal(query, group) - removed).max(0.0), (size - removed).recip());
-        let mean = match self.are_logs {
-            true => log_sum(
-                others.map(|log| (share, log)).chain((equal > 0.0).then_some((equal * share, Lanes::ZERO))),
-            ),
-            false => logs(others.fold(Lanes::splat(equal), |sum, other| sum + other) * share),
-        };
-        mean + self.own[query]
-    }
+fn relative_weights<const N: usize>(levels: usize, s: Lanes<N>) -> [Lanes<N>; 3] {
+    let agree = s.map(|s| agreement(levels, s));
+    [Lanes::ONE, s / agree, Lanes::ONE / agree]
 }
 
 impl Cells {
     pub fn of(sample: &Sample) -> Self {
-        let (firsts, places) = sample.frame.patterns().distinct(sample.rows);
-        let mut counts: Vec<HashMap<u32, u32>> = vec![HashMap::default(); sample.classes.len()];
-        sample
-            .rows
-            .iter()
-            .zip(places)
-            .for_each(|(&row, cell)| *counts[sample.label(row)].entry(cell).or_default() += 1);
-        let mut members: Vec<Vec<(u32, u32)>> = counts.into_iter().map(Vec::from_iter).collect();
-        members.iter_mut().for_each(|members| members.sort_unstable());
-        let codes = sample.frame.codes().rows(&firsts).concat();
-        Self { levels: sample.frame.schema.level_counts(), codes, members, ..Self::default() }
+        let ((firsts, places), frame) = (sample.frame.patterns().distinct(sample.rows), sample.frame);
+        let mut counts = vec![0; sample.classes.len() * firsts.len()];
+        for (&row, cell) in sample.rows.iter().zip(places) {
+            counts[sample.label(row) * firsts.len() + cell as usize] += 1;
+        }
+        let of_class = |class: usize| {
+            let counts = &counts[class * firsts.len()..][..firsts.len()];
+            let occupied = indices_where(0..counts.len() as u32, |cell| counts[cell as usize] > 0);
+            occupied.iter().map(|&cell| (cell, counts[cell as usize])).collect()
+        };
+        Self {
+            levels: frame.schema.level_counts(),
+            codes: frame.codes().rows(&firsts).concat(),
+            members: (0..sample.classes.len()).map(of_class).collect(),
+            incomplete: if frame.missing() == 0 { false.into() } else { OnceLock::new() },
+            ..Self::default()
+        }
     }
 
-    fn row(&self, cell: u32) -> &[u16] {
+    #[inline]
+    pub fn row(&self, cell: u32) -> &[u16] {
         &self.codes[cell as usize * self.levels.len()..][..self.levels.len()]
     }
 
-    pub fn rows(&self) -> Vec<&[u16]> {
-        self.codes.chunks(self.levels.len()).collect()
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &[u16]> {
+        self.codes.chunks_exact(self.levels.len())
     }
 
     pub fn sizes(&self) -> Vec<f64> {
-        self.members.iter().map(|members| members.iter().map(|member| f64::from(member.1)).sum()).collect()
+        self.members.iter().map(|members| members.iter().map(|member| member.1).sum::<u32>().into()).collect()
     }
 
-    pub fn counts(&self) -> Counts {
-        let classes = self.members.iter().enumerate();
-        let cases = classes
-            .flat_map(|(class, members)| members.iter().map(move |&(cell, n)| (self.row(cell), class, n)));
-        Counts::of(&self.levels, self.members.len(), cases)
+    pub fn counts(&self) -> &Counts {
+        self.counts.get_or_init(|| {
+            let classes = self.members.iter().enumerate();
+            let cases = classes.flat_map(|(class, members)| {
+                members.iter().map(move |&(cell, n)| (self.row(cell), class, n))
+            });
+            Counts::of(&self.levels, self.members.len(), cases)
+        })
     }
 
     fn member_count(&self) -> usize {
@@ -137,85 +121,73 @@ impl Cells {
         (0..row.len()).filter(|&at| usize::from(row[at]) < self.levels[at])
     }
 
-    fn has_missing(&self, rows: &[&[u16]]) -> bool {
+    fn has_missing<'a>(&self, mut rows: impl Iterator<Item = &'a [u16]>) -> bool {
         let lacks = |any: bool, (&code, &levels): (&u16, &usize)| any | (usize::from(code) == levels);
-        rows.iter().any(|row| row.iter().zip(&self.levels).fold(false, lacks))
+        rows.any(|row| row.iter().zip(&self.levels).fold(false, lacks))
     }
 
     fn are_incomplete(&self) -> bool {
-        *self.incomplete.get_or_init(|| self.has_missing(&self.rows()))
+        *self.incomplete.get_or_init(|| self.has_missing(self.rows()))
     }
 
-    /// 1 if missing values need a level of their own on the grid.
-    fn spare_levels(&self, queries: &[&[u16]]) -> usize {
-        usize::from(self.are_incomplete() || self.has_missing(queries))
+    /// The sums for some rows of a frame.
+    pub fn sums_of_rows(&self, frame: &Frame, rows: &[u32], lambdas: [f64; 8], job: &Job) -> Result<Sums> {
+        let queries = frame.codes().rows(rows);
+        self.sums(&queries, frame.missing() > 0 && self.has_missing(queries.iter().copied()), lambdas, job)
+    }
+
+    /// The sums for each of the `other` cells.
+    pub fn sums_of_cells(&self, other: &Self, lambdas: [f64; 8], job: &Job) -> Result<Sums> {
+        self.sums(&Vec::from_iter(other.rows()), other.are_incomplete(), lambdas, job)
     }
 
     /// The sums for each query, by whichever method is cheapest.
-    pub fn sums(&self, queries: &[&[u16]], lambdas: [f64; 8], job: &Job) -> Result<Sums> {
-        let spare = self.spare_levels(queries);
-        let states: f64 = self.levels.iter().map(|levels| (levels + spare) as f64).product();
-        let sweeps = (self.levels.len() * self.members.len() * lambdas.len()) as f64;
-        let (tally, products) = (self.tally_cost(), self.products_cost());
+    fn sums(&self, queries: &[&[u16]], incomplete: bool, lambdas: [f64; 8], job: &Job) -> Result<Sums> {
+        let (grid, tally, products) = (
+            Grid::new(&self.levels, incomplete || self.are_incomplete()),
+            self.tally_cost(),
+            self.products_cost(),
+        );
         let method = match tally.min(products) * queries.len() as f64 {
-            pairwise if states <= f64::from(1 << 21) && 4.0 * states * sweeps < pairwise => Method::Grid,
+            pairwise if grid.cost(self) < pairwise => Method::Grid(grid),
             _ if tally < products => Method::Tally,
             _ => Method::Products,
         };
-        self.sums_by(method, queries, lambdas, job)
+        self.sums_by(&method, queries, lambdas, job)
     }
 
-    fn sums_by(&self, method: Method, rows: &[&[u16]], lambdas: [f64; 8], job: &Job) -> Result<Sums> {
-        let (s, classes, mut equal) =
-            (lambdas.map(|lambda| 2.0 * (1.0 - lambda)), self.members.len(), self.places(rows));
-        let agree: Vec<Lanes> = self
-            .levels
-            .iter()
-            .map(|&levels| Lanes::from_array(s.map(|s| agreement(levels, s).ln())))
-            .collect();
-        let query = |(&codes, places)| Query {
-            codes,
-            places,
-            own: self.present(codes).fold(Lanes::ZERO, |sum, at| sum + agree[at]),
-        };
-        let queries: Vec<Query> = rows.iter().zip(equal.chunks(classes)).map(query).collect();
+    fn sums_by(&self, method: &Method, rows: &[&[u16]], lambdas: [f64; 8], job: &Job) -> Result<Sums> {
+        let (s, classes) = (Lanes(lambdas).map(|lambda| 2.0 * (1.0 - lambda)), self.members.len());
         let are_logs = self.could_underflow(s);
-        let relative = |mut logs: Vec<Lanes>| {
-            logs.par_chunks_mut(classes).zip(&queries).with_min_len(1024).for_each(|(logs, query)| {
-                logs.iter_mut()
-                    .for_each(|log| *log = if are_logs { *log - query.own } else { exp(*log - query.own) });
-            });
-            logs
+        let pairwise = |sums: &dyn Fn(&[Query]) -> Result<Vec<Lanes>>| {
+            let mut equal = self.places(rows);
+            let queries =
+                rows.iter().zip(equal.chunks(classes)).map(|(codes, places)| Query { codes, places });
+            let others = sums(&queries.collect::<Vec<_>>())?;
+            for (equal, members) in equal.iter_mut().zip(self.members.iter().cycle()) {
+                *equal = members.get(*equal as usize).map_or(0, |member| member.1);
+            }
+            Ok((equal, others))
         };
-        let others = match method {
-            Method::Grid => relative(self.on_grid(self.spare_levels(rows), rows, s, job)?),
-            Method::Products => self.by_products(&queries, s, are_logs, job)?,
-            Method::Tally => relative(self.by_tally(&queries, s, job)?),
-        };
-        let uniform: Vec<f64> = self.levels.iter().map(|&levels| -(levels as f64).ln()).collect();
-        let of_query =
-            |query: &Query| query.own + self.present(query.codes).map(|at| uniform[at]).sum::<f64>();
-        let own = queries.iter().map(of_query).collect();
-        for (equal, members) in equal.iter_mut().zip(self.members.iter().cycle()) {
-            *equal = members.get(*equal as usize).map_or(0, |member| member.1);
-        }
-        Ok(Sums { own, equal, others, classes, are_logs })
+        let (equal, others) = match method {
+            Method::Grid(grid) => grid.sums(self, rows, s, are_logs, job),
+            Method::Products => pairwise(&|queries| self.by_products(queries, s, are_logs, job)),
+            Method::Tally => pairwise(&|queries| self.by_tally(queries, s, are_logs, job)),
+        }?;
+        Ok(Sums { equal, others, classes, are_logs, levels: self.levels.clone(), s })
     }
 
-    fn could_underflow(&self, s: [f64; 8]) -> bool {
+    fn could_underflow(&self, s: Lanes) -> bool {
         let least = |&levels: &usize| {
-            relative_weights(levels, s)
-                .into_iter()
-                .flatten()
-                .filter(|&weight| weight > 0.0)
-                .fold(1.0, f64::min)
+            let weights = relative_weights(levels, s).into_iter().flat_map(|weights| weights.0);
+            weights.filter(|&weight| weight > 0.0).fold(1.0, f64::min)
         };
         self.levels.iter().map(least).product::<f64>() < 1e-280
     }
 
     /// For each query and class, its place among the class's members, or [`MISSING`].
     fn places(&self, queries: &[&[u16]]) -> Vec<u32> {
-        let index: HashMap<&[u16], u32> = self.rows().into_iter().zip(0..).collect();
+        let index: HashMap<&[u16], u32> = self.rows().zip(0..).collect();
         let of_query = |query: &&[u16]| {
             let cell = index.get(*query);
             self.members.iter().map(move |members| {
@@ -231,7 +203,6 @@ impl Cells {
 mod tests {
     use rand::RngExt;
 
-    use super::super::lanes::lane;
     use super::*;
     use crate::base::numeric;
 
@@ -245,6 +216,8 @@ mod tests {
             (vec![2, 2, 2, 2], 0, 90),
             (vec![2, 3, 4, 2], 1, 90),
             (vec![3, 3, 1], 1, 90),
+            (vec![2; 10], 0, 300),
+            (vec![2; 16], 0, 300),
             (vec![2, 5, 3, 4, 6, 2, 2, 3, 2], 0, 1300),
             (vec![2, 5, 3, 4, 6, 2, 2], 1, 90),
             ([2, 9].repeat(150), 0, 20),
@@ -257,9 +230,10 @@ mod tests {
             let members = vec![every(3), Vec::new(), every(2)];
             let cells =
                 Cells { levels, codes: rows.into_iter().flatten().collect(), members, ..Cells::default() };
-            let (queries, size) = (&cells.rows()[..cases.min(cells.rows().len()).min(40)], cells.sizes()[2]);
-            let methods = [Method::Tally, Method::Products, Method::Grid];
-            for &method in &methods[..if cells.levels.len() > 10 { 2 } else { 3 }] {
+            let (queries, sizes) = (&Vec::from_iter(cells.rows().take(40)), cells.sizes());
+            let methods =
+                [Method::Tally, Method::Products, Method::Grid(Grid::new(&cells.levels, spare == 1))];
+            for method in &methods[..if cells.levels.len() > 20 { 2 } else { 3 }] {
                 let sums = cells.sums_by(method, queries, lambdas, &job).unwrap();
                 for ((query, x), (at, lambda)) in
                     queries.iter().enumerate().zip(lambdas.iter().enumerate().cycle())
@@ -274,8 +248,9 @@ mod tests {
                         |y: &[u16]| x.iter().zip(y).zip(&cells.levels).map(|at| weight(at).ln()).sum::<f64>();
                     let terms =
                         cells.members[2].iter().map(|&(cell, n)| f64::from(n).ln() + kernel(cells.row(cell)));
-                    let (found, expected) =
-                        (lane(sums.density(query, &[2], size, 0.0), at), numeric::log_sum(terms) - size.ln());
+                    let density = sums.density(query, &Group::new(&[2], &sizes, 0.0));
+                    let found = sums.log(density.0[at]) + sums.log_factor(x, at);
+                    let expected = numeric::log_sum(terms) - sizes[2].ln();
                     assert!(
                         found == expected || (found - expected).abs() < 1e-10,
                         "{found} is not {expected}"

@@ -1,19 +1,15 @@
 //! The sums cell by cell, for any mix of levels. How a cell compares with the query on a run of variables
 //! is a small number, so its weight is a product of a few table entries.
 
-use std::array::from_fn;
-
 use super::{Cells, Query, relative_weights};
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Result};
 use crate::data::MISSING;
 use crate::model::categorical::lanes::{Lanes, log, log_sum};
 
-type Weights = [f64; 8];
-
 /// A weight for each key, each in one cache line.
 #[repr(align(64))]
-struct Table([Weights; 256]);
+struct Table([Lanes; 256]);
 
 /// How many members are compared at a time.
 const BLOCK: usize = 512;
@@ -52,16 +48,16 @@ struct Tables {
 }
 
 impl Tables {
-    fn new(cells: &Cells, s: Weights, are_logs: bool) -> Self {
+    fn new(cells: &Cells, s: Lanes, are_logs: bool) -> Self {
         let (run, base) = cells.runs();
-        let digits: Vec<[Weights; 3]> =
+        let digits: Vec<[Lanes; 3]> =
             cells.levels.iter().map(|&levels| relative_weights(levels, s)).collect();
-        let table = |digits: &[[Weights; 3]]| {
-            let (mut table, mut size, base) = ([[1.0; 8]; 256], 1, usize::from(base));
+        let table = |digits: &[[Lanes; 3]]| {
+            let (mut table, mut size, base) = ([Lanes::ONE; 256], 1, usize::from(base));
             for digits in digits {
                 size *= base;
                 for key in (0..size).rev() {
-                    table[key] = from_fn(|lane| table[key / base][lane] * digits[key % base][lane]);
+                    table[key] = table[key / base] * digits[key % base];
                 }
             }
             table
@@ -80,7 +76,7 @@ fn entries<'a>(
     tables: &'a [Table],
     keys: &'a [[u16; BLOCK]],
     member: usize,
-) -> impl Iterator<Item = &'a Weights> {
+) -> impl Iterator<Item = &'a Lanes> {
     tables.iter().zip(keys).map(move |(table, keys)| &table.0[usize::from(keys[member % BLOCK] as u8)])
 }
 
@@ -103,7 +99,7 @@ impl Cells {
     pub(super) fn by_products(
         &self,
         queries: &[Query],
-        s: Weights,
+        s: Lanes,
         are_logs: bool,
         job: &Job,
     ) -> Result<Vec<Lanes>> {
@@ -115,7 +111,7 @@ impl Cells {
                 let mut compared = 0;
                 for ((class, out), &place) in columns.starts.windows(2).zip(out).zip(query.places) {
                     let equal = if place == MISSING { usize::MAX } else { class[0] + place as usize };
-                    let (mut sum, mut next) = ([0.0; 8], class[0]);
+                    let (mut sum, mut next) = (Lanes::ZERO, class[0]);
                     while next < class[1] {
                         if next == compared {
                             compared = self.compare(columns, &tables, query.codes, next, &mut keys);
@@ -125,7 +121,7 @@ impl Cells {
                         if are_logs {
                             let log = |member| {
                                 entries(&tables.weights, &keys, member)
-                                    .fold(Lanes::ZERO, |sum, &log| sum + Lanes::from_array(log))
+                                    .fold(Lanes::ZERO, |sum, &log| sum + log)
                             };
                             terms.extend(members.map(|(member, &cases)| (cases, log(member))));
                         } else {
@@ -133,7 +129,7 @@ impl Cells {
                         }
                         next = end.max(next + 1);
                     }
-                    *out = if are_logs { log_sum(terms.iter().copied()) } else { Lanes::from_array(sum) };
+                    *out = if are_logs { log_sum(terms.iter().copied()) } else { sum };
                     terms.clear();
                 }
             }
@@ -168,25 +164,21 @@ impl Cells {
 }
 
 fn add_products<'a>(
-    start: Weights,
+    start: Lanes,
     tables: &[Table],
     keys: &[[u16; BLOCK]],
     members: impl Iterator<Item = (usize, &'a f64)>,
-) -> Weights {
+) -> Lanes {
     vectorised(
         #[inline(always)]
         move || {
             let mut sum = start;
             for (member, &cases) in members {
-                let mut product = [cases; 8];
-                for weights in entries(tables, keys, member) {
-                    for lane in 0..8 {
-                        product[lane] *= weights[lane];
-                    }
+                let mut product = Lanes([cases; 8]);
+                for &weights in entries(tables, keys, member) {
+                    product = product * weights;
                 }
-                for lane in 0..8 {
-                    sum[lane] += product[lane];
-                }
+                sum += product;
             }
             sum
         },

@@ -82,13 +82,21 @@ impl Cells {
         self.member_count() as f64 * (0.3 + 0.3 * words as f64) + self.members.len() as f64 * for_each_class
     }
 
-    pub(super) fn by_tally(&self, queries: &[Query], s: [f64; 8], job: &Job) -> Result<Vec<Lanes>> {
+    /// The sums relative to each query's own weight, or the logs of those.
+    pub(super) fn by_tally(
+        &self,
+        queries: &[Query],
+        s: Lanes,
+        are_logs: bool,
+        job: &Job,
+    ) -> Result<Vec<Lanes>> {
         let (packed, (sizes, radices)) = (self.packed.get_or_init(|| Packed::new(self)), self.signature());
-        let agree: Vec<Lanes> =
-            sizes.iter().map(|&size| Lanes::from_array(s.map(|s| agreement(size, s).ln()))).collect();
-        let differ = Lanes::from_array(s.map(log));
+        let log_agreement = |&levels: &usize| s.map(|s| agreement(levels, s).ln());
+        let [agree, of_variable] =
+            [&sizes, &self.levels].map(|levels| levels.iter().map(log_agreement).collect::<Vec<_>>());
+        let differ = s.map(log);
         // What a term is multiplied by for one agreement fewer among the first group of variables.
-        let one_fewer = Lanes::from_array((differ - agree[0]).to_array().map(f64::exp));
+        let one_fewer = (differ - agree[0]).map(f64::exp);
         let repeats =
             |members: &Vec<(u32, u32)>| (0..members.len()).filter(|&at| members[at].1 > 1).collect();
         let repeated: Vec<Vec<usize>> = self.members.iter().map(repeats).collect();
@@ -97,6 +105,7 @@ impl Cells {
             for (query, out) in queries.iter().zip(out.chunks_mut(self.members.len())) {
                 let (bits, present) =
                     (packed.pack(query.codes, &self.levels), self.present(query.codes).count());
+                let own = self.present(query.codes).fold(Lanes::ZERO, |sum, at| sum + of_variable[at]);
                 let term = |signature: u32| {
                     let digit = |rest: &mut u32, &radix: &usize| {
                         Some(std::mem::replace(rest, *rest / radix as u32) % radix as u32)
@@ -121,7 +130,8 @@ impl Cells {
                             .fold(Lanes::ZERO, |sum, &count| sum * one_fewer + f64::from(count));
                         terms.push((1.0, term(first + most as u32) + sum.ln()));
                     }
-                    *out = log_sum(terms.iter().copied());
+                    let log = log_sum(terms.iter().copied()) - own;
+                    *out = if are_logs { log } else { log.exp() };
                 }
             }
         })
