@@ -58,15 +58,45 @@ pub fn bundles(sample: &Sample, rows: &[u32]) -> Vec<Bundle> {
 }
 
 /// The cases in each class, and the most that any rule could get right.
-pub fn census(bundles: &[Bundle], classes: usize) -> (Vec<u32>, u32) {
-    let (mut counts, mut attainable) = (vec![[0; LANES]; classes.div_ceil(LANES)], 0);
-    for bundle in bundles {
-        add(&mut counts[bundle.band as usize], bundle.cases);
-        attainable += bundle.attainable;
+pub struct Census {
+    pub counts: Vec<u32>,
+    pub attainable: u32,
+}
+
+impl Census {
+    pub fn of(bundles: &[Bundle], classes: usize) -> Self {
+        let (mut counts, mut attainable) = (vec![[0; LANES]; classes.div_ceil(LANES)], 0);
+        for bundle in bundles {
+            add(&mut counts[bundle.band as usize], bundle.cases);
+            attainable += bundle.attainable;
+        }
+        let mut counts = counts.into_flattened();
+        counts.truncate(classes);
+        Self { counts, attainable }
     }
-    let mut counts = counts.into_flattened();
-    counts.truncate(classes);
-    (counts, attainable)
+
+    /// The cases of the largest class.
+    pub fn most(&self) -> u32 {
+        self.counts.iter().copied().max().unwrap_or_default()
+    }
+
+    /// The census of each side of a split.
+    pub fn divide(&self, sides: [&[Bundle]; 2]) -> [Self; 2] {
+        by_smaller(sides, |bundles| {
+            let smaller = Self::of(bundles, self.counts.len());
+            let counts = self.counts.iter().zip(&smaller.counts).map(|(all, taken)| all - taken).collect();
+            let larger = Self { counts, attainable: self.attainable - smaller.attainable };
+            [smaller, larger]
+        })
+    }
+}
+
+/// Something for each side of a split. `count` makes it for the smaller side, and leaves the rest to the larger.
+fn by_smaller<T>(sides: [&[Bundle]; 2], count: impl FnOnce(&[Bundle]) -> [T; 2]) -> [T; 2] {
+    let smaller = usize::from(sides[0].len() > sides[1].len());
+    let mut counted = count(sides[smaller]);
+    counted.swap(0, smaller);
+    counted
 }
 
 /// For each categorical variable, each level and then the missing values: the cases in each class.
@@ -130,13 +160,14 @@ impl Layout {
         Levels(cells)
     }
 
-    /// The counts of the two sides of a split. Only the smaller is counted; the other has the rest.
-    pub fn divide(&self, codes: &Codes, mut levels: Levels, sides: [&[Bundle]; 2]) -> (Levels, Levels) {
-        let left_is_smaller = sides[0].len() <= sides[1].len();
-        let smaller = self.count(codes, sides[usize::from(!left_is_smaller)]);
-        let counts = levels.0.as_flattened_mut().iter_mut().zip(smaller.0.as_flattened());
-        counts.for_each(|(count, taken)| *count -= taken);
-        if left_is_smaller { (smaller, levels) } else { (levels, smaller) }
+    /// The counts of the two sides of a split.
+    pub fn divide(&self, codes: &Codes, mut levels: Levels, sides: [&[Bundle]; 2]) -> [Levels; 2] {
+        by_smaller(sides, |bundles| {
+            let smaller = self.count(codes, bundles);
+            let counts = levels.0.as_flattened_mut().iter_mut().zip(smaller.0.as_flattened());
+            counts.for_each(|(count, taken)| *count -= taken);
+            [smaller, levels]
+        })
     }
 
     /// One variable's class counts, level by level.

@@ -271,7 +271,9 @@ pub fn log_shares(sizes: &[f64]) -> Vec<f64> {
     sizes.iter().map(|size| (size / total).ln()).collect()
 }
 
-/// ln of votes for classes, as scores under equal priors.
-pub fn log_votes(votes: impl Iterator<Item = f64>, sizes: &[f64]) -> impl Iterator<Item = f64> {
-    votes.zip(sizes).map(|(votes, size)| if votes > 0.0 { (votes / size).ln() } else { f64::NEG_INFINITY })
+/// Turns votes for classes into log scores under equal priors.
+pub fn log_votes(votes: &mut [f64], sizes: &[f64]) {
+    for (votes, size) in votes.iter_mut().zip(sizes) {
+        *votes = if *votes > 0.0 { (*votes / size).ln() } else { f64::NEG_INFINITY };
+    }
 }

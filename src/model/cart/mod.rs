@@ -1,6 +1,8 @@
 //! Classification trees, as R's rpart grows and prunes them.
 
 mod grow;
+mod order;
+mod screen;
 mod split;
 mod tree;
 
@@ -54,6 +56,9 @@ pub const CART: Family = Family::new::<Cart>(
         }))
     },
 );
+
+/// Nodes with more cells than this are worked on in parallel.
+const PARALLEL_CELLS: usize = 20_000;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Settings {
@@ -170,7 +175,9 @@ impl Fitted for Cart {
             for (&row, scores) in rows.iter().zip(out.chunks_exact_mut(sizes.len())) {
                 let leaf = self.root.descend(&features, row, -1.0);
                 let known = leaf.scores.get_or_init(|| {
-                    log_votes(leaf.counts.iter().map(|&count| count.into()), &sizes).collect()
+                    let mut scores: Vec<f64> = leaf.counts.iter().map(|&count| count.into()).collect();
+                    log_votes(&mut scores, &sizes);
+                    scores
                 });
                 scores.iter_mut().zip(known).for_each(|(score, known)| *score = *known);
             }

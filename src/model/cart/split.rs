@@ -1,23 +1,18 @@
 //! The best split of a node on one feature. Minimising Gini impurity is maximising the sum, over the
 //! two sides, of the squared class counts over the side's size.
 
+use std::sync::OnceLock;
+
 use smallvec::{SmallVec, smallvec};
 
+use super::order::{Entry, Packing};
+use super::screen::{Runs, Screen};
 use super::tree::{Rule, Test};
 use crate::base::numeric::argmax;
 
 /// Up to this many levels, every set of them is tried.
 const EXHAUSTIVE_LEVELS: usize = 12;
 const FEW_CLASSES: usize = 8;
-
-/// A row in a feature's order. Equal values have equal ranks.
-#[derive(Clone, Copy, Default)]
-pub struct Entry {
-    pub row: u32,
-    pub rank: u32,
-}
-
-pub const MISSING_RANK: u32 = u32::MAX;
 
 pub struct Candidate {
     pub purity: f64,
@@ -92,7 +87,8 @@ impl<'a> Sides<'a> {
 /// A node to be split.
 pub struct Parent<'a> {
     counts: &'a [u32],
-    labels: &'a [u16],
+    packing: Packing,
+    screen: OnceLock<Screen>,
     minbucket: usize,
     /// The sum of the counts, and of their squares.
     size: i64,
@@ -100,50 +96,57 @@ pub struct Parent<'a> {
 }
 
 impl<'a> Parent<'a> {
-    pub fn new(counts: &'a [u32], labels: &'a [u16], minbucket: usize) -> Self {
+    pub fn new(counts: &'a [u32], packing: Packing, minbucket: usize) -> Self {
         let (size, squares) =
             counts.iter().map(|&n| i64::from(n)).fold((0, 0), |sum, n| (sum.0 + n, sum.1 + n * n));
-        Self { counts, labels, minbucket, size, squares }
+        Self { counts, packing, screen: OnceLock::new(), minbucket, size, squares }
     }
 
     pub fn purity(&self) -> f64 {
         self.squares as f64 / self.size as f64
     }
 
-    /// The best split on a number, if one exceeds the purity `best`.
+    /// The best split on a number, if one exceeds the purity `best`. `runs` is room to work in.
     pub fn on_numbers(
         &self,
         feature: usize,
         values: &[f64],
         entries: &[Entry],
         mut best: f64,
+        runs: &mut Runs,
     ) -> Option<Candidate> {
-        let (present, missing) =
-            entries.split_at(entries.partition_point(|entry| entry.rank != MISSING_RANK));
-        let label = |entry: &Entry| usize::from(self.labels[entry.row as usize]);
-        let mut found = None;
-        for &tried in if missing.is_empty() { &[None][..] } else { &[Some(false), Some(true)] } {
-            let mut sides = Sides::new(self, best);
-            missing.iter().filter(|_| tried == Some(true)).for_each(|entry| sides.shift(label(entry), 1));
-            for (at, pair) in present.windows(2).enumerate() {
-                sides.shift(label(&pair[0]), 1);
-                if pair[0].rank != pair[1].rank && sides.improves() {
-                    found = Some((at, sides.missing_left(tried)));
+        let value = |&entry: &Entry| values[self.packing.row(entry)];
+        let lacks = value(entries.last()?).is_nan();
+        let known =
+            if lacks { entries.partition_point(|entry| !value(entry).is_nan()) } else { entries.len() };
+        let (present, missing) = entries.split_at(known);
+        let is_cut = |at: usize| at < present.len() && value(&present[at - 1]) != value(&present[at]);
+        let screen = self.screen.get_or_init(|| Screen::new(self.counts, self.packing, self.minbucket));
+        let (purity, mut found) = (self.purity(), None);
+        for &tried in if lacks { &[Some(false), Some(true)][..] } else { &[None] } {
+            screen.measure(runs, if tried == Some(true) { missing } else { &[] }, present, is_cut);
+            for (run, counts) in runs.promising(best - purity, 1e-10 * best) {
+                let run = run.start..run.end.min(present.len() - 1);
+                if value(&present[run.start]) == value(&present[run.end]) {
+                    continue;
                 }
+                let mut sides = Sides::new(self, best);
+                sides.shift_all(counts, 1);
+                for at in run {
+                    sides.shift(self.packing.class(present[at]), 1);
+                    if is_cut(at + 1) && sides.improves() {
+                        found = Some((at, sides.missing_left(tried)));
+                    }
+                }
+                best = sides.best;
             }
-            best = sides.best;
         }
         let (at, missing_left) = found?;
-        let [below, above] = [at, at + 1].map(|at| values[present[at].row as usize]);
+        let [below, above] = [at, at + 1].map(|at| value(&present[at]));
         let threshold = Some(below.midpoint(above)).filter(|&middle| middle > below).unwrap_or(above);
         Some(Candidate {
             purity: best,
-            rule: Rule {
-                feature,
-                test: Test::Below(threshold),
-                missing_left,
-                saw_missing: !missing.is_empty(),
-            },
+            rule: Rule { feature, test: Test::Below(threshold), missing_left, saw_missing: lacks },
         })
     }
 

@@ -1,14 +1,16 @@
 //! k nearest neighbours.
 
 mod deferred;
+mod points;
 mod scaling;
 mod search;
 
 use std::sync::{Arc, OnceLock};
 
 use deferred::Deferred;
+use points::Points;
 pub use scaling::Scaling;
-use search::{Index, Points};
+use search::Index;
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Coding, Frame, cached};
@@ -69,7 +71,8 @@ impl Learner for Settings {
         let labels: Vec<u32> = rows.iter().map(|&row| sample.labels[row as usize]).collect();
         let training = Deferred::new(move || {
             let (scaling, cells) = Scaling::of(&frame, &rows, scale);
-            let (points, places) = Points::distinct(scaling.scaled(cells), scaling.means.len(), rows.len());
+            let (points, places) =
+                Points::distinct(scaling.scaled(cells), scaling.means.len(), rows.len(), search::block_size);
             let mut cases: Vec<(u32, u32)> = places.into_iter().zip(labels.iter().copied()).collect();
             cases.sort_unstable();
             Training { scaling, points, cases }
@@ -93,7 +96,10 @@ impl Fitted for Knn {
             (Index::new(points), [0].into_iter().chain(runs).collect())
         });
         let cases_at = |point: u32| &cases[starts[point as usize]..starts[point as usize + 1]];
-        let (queries, places) = Points::distinct(scaling.apply(frame, rows), scaling.means.len(), rows.len());
+        let (queries, places) =
+            Points::distinct(scaling.apply(frame, rows), scaling.means.len(), rows.len(), |_| {
+                search::QUERIES
+            });
         let classes = self.sizes.len();
         let scores = job.blocks(
             &(0..queries.count).collect::<Vec<_>>(),
@@ -103,15 +109,9 @@ impl Fitted for Knn {
                 let nearest =
                     index.nearest(points, &queries, block, self.settings.k, &|point| cases_at(point).len());
                 for (nearest, scores) in nearest.iter().zip(out.chunks_mut(classes)) {
-                    let mut votes = vec![0.0; classes];
-                    nearest
-                        .iter()
-                        .flat_map(|&(_, point)| cases_at(point))
-                        .for_each(|&(_, class)| votes[class as usize] += 1.0);
-                    scores
-                        .iter_mut()
-                        .zip(log_votes(votes.into_iter(), &self.sizes))
-                        .for_each(|(score, log)| *score = log);
+                    let voters = nearest.iter().flat_map(|&(_, point)| cases_at(point));
+                    voters.for_each(|&(_, class)| scores[class as usize] += 1.0);
+                    log_votes(scores, &self.sizes);
                 }
             },
         )?;

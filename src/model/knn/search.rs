@@ -2,153 +2,181 @@
 //! over. For the rest, a single-precision matrix product gives lower bounds on the distances, and only
 //! the few points that pass them are measured exactly.
 
-use std::hash::{Hash, Hasher};
-
-use foldhash::HashMap;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use crate::base::numeric::{argmax, extent, vectorised};
+use super::points::Points;
+use crate::base::numeric::vectorised;
 
-/// The number of points in a block, and of queries handled together.
-const BLOCK: usize = 256;
+/// How many queries are handled together.
 pub const QUERIES: usize = 64;
+/// How many products are tested together.
+const LANES: usize = 32;
 /// Squared distances within this share of each other are tied.
 const TIE: f64 = 1e-9;
+/// Past this squared norm, products could overflow.
+const HUGE: f64 = 1e30;
 
-/// Distinct points, in an order in which neighbours tend to be close.
-#[derive(Serialize, Deserialize)]
-pub struct Points {
-    values: Vec<f64>,
-    width: usize,
-    pub count: usize,
+/// The size of a block among so many points. A few are not worth dividing.
+pub fn block_size(points: usize) -> usize {
+    if points <= 1024 { 1024 } else { 256 }
 }
 
-#[derive(PartialEq)]
-struct Row<'a>(&'a [f64]);
-
-impl Eq for Row<'_> {}
-
-impl Hash for Row<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        // Adding 0 turns -0 into the 0 that it equals.
-        self.0.iter().for_each(|value| state.write_u64((value + 0.0).to_bits()));
-    }
+/// More than single precision can be wrong by, as a share of the squared norms.
+fn rounding(points: &Points) -> f64 {
+    4.0 * (points.width + 4) as f64 * f64::from(f32::EPSILON)
 }
 
-impl Points {
-    fn at(&self, point: usize) -> &[f64] {
-        &self.values[point * self.width..][..self.width]
-    }
-
-    /// The distinct rows among `count`, and where each row went.
-    pub fn distinct(values: Vec<f64>, width: usize, count: usize) -> (Self, Vec<u32>) {
-        let all = Self { values, width, count };
-        let mut first_of = HashMap::default();
-        let firsts: Vec<u32> =
-            (0..count).map(|row| *first_of.entry(Row(all.at(row))).or_insert(row as u32)).collect();
-        let mut points: Vec<u32> = first_of.into_values().collect();
-        points.par_sort_unstable_by(|&a, &b| {
-            let mut orders = all
-                .at(a as usize)
-                .iter()
-                .zip(all.at(b as usize))
-                .map(|(x, y)| (x + 0.0).total_cmp(&(y + 0.0)));
-            orders.find(|order| order.is_ne()).unwrap_or(a.cmp(&b))
-        });
-        all.arrange(&mut points);
-        let mut places = vec![0; count];
-        points.iter().zip(0..).for_each(|(&first, place)| places[first as usize] = place);
-        (all.only(&points), firsts.into_iter().map(|first| places[first as usize]).collect())
-    }
-
-    /// Some of the points, in the order given. They are moved in place, so that no second copy is held.
-    fn only(mut self, points: &[u32]) -> Self {
-        // Where each point now is, and which point each place holds.
-        let mut place_of: Vec<u32> = (0..self.count as u32).collect();
-        let mut held = place_of.clone();
-        for (to, &point) in points.iter().enumerate() {
-            let from = place_of[point as usize] as usize;
-            let rows = [to, from].map(|place| place * self.width..(place + 1) * self.width);
-            if let Ok([here, there]) = self.values.get_disjoint_mut(rows) {
-                here.swap_with_slice(there);
-            }
-            (place_of[held[to] as usize], held[from]) = (from as u32, held[to]);
-        }
-        self.values.truncate(points.len() * self.width);
-        self.values.shrink_to_fit();
-        Self { count: points.len(), ..self }
-    }
-
-    /// Halves the points again and again along their widest axis, as a k-d tree does.
-    fn arrange(&self, points: &mut [u32]) {
-        if points.len() <= QUERIES || self.width == 0 {
-            return;
-        }
-        let value = |&point: &u32, axis: usize| self.at(point as usize)[axis];
-        let spread = |axis| extent(points.iter().step_by(points.len() / 32).map(|point| value(point, axis)));
-        let axis = argmax((0..self.width).map(spread).map(|(low, high)| high - low));
-        let half = (points.len() / 2).next_multiple_of(if points.len() > BLOCK { BLOCK } else { QUERIES });
-        points.select_nth_unstable_by(half, |a, b| value(a, axis).total_cmp(&value(b, axis)));
-        let (first, second) = points.split_at_mut(half);
-        rayon::join(|| self.arrange(first), || self.arrange(second));
-    }
-
-    /// The least and the greatest value on each axis.
-    fn bounds(&self, points: impl Iterator<Item = usize> + Clone) -> Vec<(f64, f64)> {
-        (0..self.width).map(|axis| extent(points.clone().map(|point| self.at(point)[axis]))).collect()
-    }
-
-    /// A squared norm, less more than single precision can be wrong by.
-    fn low_norm(&self, point: usize) -> f64 {
-        self.at(point).iter().map(|x| x * x).sum::<f64>()
-            * (1.0 - 4.0 * (self.width + 4) as f64 * f64::from(f32::EPSILON))
-    }
+/// A point's squared norm, less that.
+fn low_norm(points: &Points, point: usize) -> f64 {
+    points.at(point).iter().map(|x| x * x).sum::<f64>() * (1.0 - rounding(points))
 }
 
 struct Block {
-    /// A row for each point: -2 x, then its squared norm.
+    points: std::ops::Range<usize>,
+    /// A row for each point: -2 x, then its squared norm. Rows that nothing passes fill up the last lanes.
     terms: DMatrix<f32>,
     bounds: Vec<(f64, f64)>,
 }
 
+impl Block {
+    fn new(all: &Points, points: std::ops::Range<usize>) -> Self {
+        let (width, rows) = (all.width, points.len().next_multiple_of(LANES));
+        let mut terms = DMatrix::zeros(rows, width + 1);
+        let (coordinates, norms) = terms.as_mut_slice().split_at_mut(rows * width);
+        norms.fill(f32::MAX);
+        for (row, point) in points.clone().enumerate() {
+            // A huge point passes every test.
+            let norm = low_norm(all, point);
+            norms[row] = if norm < HUGE { norm as f32 } else { f32::MIN };
+            if norm < HUGE {
+                all.at(point)
+                    .iter()
+                    .enumerate()
+                    .for_each(|(axis, &x)| coordinates[axis * rows + row] = -2.0 * x as f32);
+            }
+        }
+        let bounds = if points.len() < all.count { all.bounds(points.clone()) } else { Vec::new() };
+        Self { points, terms, bounds }
+    }
+}
+
 pub struct Index(Vec<Block>);
 
-/// A query's nearest points so far, with their squared distances, ascending.
-#[derive(Clone)]
-struct Nearest {
+/// A query's nearest points so far, with their squared distances.
+struct Nearest<'a> {
+    query: &'a [f64],
+    norm: f64,
     found: Vec<(f64, u32)>,
     /// No point further than this can matter.
     reach: f64,
 }
 
-impl Nearest {
-    fn offer(&mut self, distance: f64, point: u32, k: usize, cases: &dyn Fn(u32) -> usize) {
-        self.found.insert(self.found.partition_point(|other| other.0 <= distance), (distance, point));
+impl Nearest<'_> {
+    /// No point with a product above this is within reach.
+    #[inline(always)]
+    fn limit(&self) -> f32 {
+        let limit = self.reach - self.norm;
+        if limit.abs() < HUGE && self.norm < HUGE { (limit as f32).next_up() + 1e-30 } else { f32::INFINITY }
+    }
+
+    /// Keeps the points that hold the `k` nearest cases, and any that tie.
+    fn settle(&mut self, k: usize, cases: &dyn Fn(u32) -> usize) {
+        self.found.sort_unstable_by_key(|found| found.0.to_bits());
         let mut seen = 0;
         let last = self.found.iter().find(|other| {
             seen += cases(other.1);
             seen >= k
         });
         self.reach = last.map_or(f64::INFINITY, |last| last.0 * (1.0 + TIE));
-        self.found.truncate(self.found.partition_point(|other| other.0 <= self.reach));
+        while self.found.pop_if(|other| other.0 > self.reach).is_some() {}
     }
+
+    /// Takes in a block, given the query's `products` with it.
+    #[inline(always)]
+    fn visit(
+        &mut self,
+        all: &Points,
+        block: &Block,
+        products: &[f32],
+        k: usize,
+        cases: &dyn Fn(u32) -> usize,
+    ) {
+        let (products, limit) = (products.as_chunks::<LANES>().0, self.limit());
+        let least = least_by_lane(products);
+        if !any(&least, |product| product <= limit) {
+            return;
+        }
+        // The points that seem nearest go first, and usually leave no other within reach.
+        let guess = kth_least(&least, k);
+        let guess = guess + (8.0 * rounding(all) * (2.0 * self.norm + f64::from(guess.abs()))) as f32;
+        let (mut done, mut limit) = (f32::NEG_INFINITY, limit.min(guess));
+        while limit > done {
+            for (first, products) in block.points.clone().step_by(LANES).zip(products) {
+                let mut passed = bits(products, |product| (done < product) & (product <= limit));
+                while passed != 0 {
+                    let point = first + passed.trailing_zeros() as usize;
+                    passed &= passed - 1;
+                    if point < block.points.end {
+                        let squares = all.at(point).iter().zip(self.query).map(|(x, y)| (x - y) * (x - y));
+                        self.found.push((squares.fold(0.0, |sum, square| sum + square), point as u32));
+                    }
+                }
+            }
+            self.settle(k, cases);
+            (done, limit) = (limit, self.limit());
+        }
+    }
+}
+
+#[inline(always)]
+fn least_by_lane(products: &[[f32; LANES]]) -> [f32; LANES] {
+    let mut least = [f32::INFINITY; LANES];
+    for products in products {
+        for lane in 0..LANES {
+            least[lane] = if least[lane] < products[lane] { least[lane] } else { products[lane] };
+        }
+    }
+    least
+}
+
+/// Infinite if there are fewer than `k`.
+#[inline(always)]
+fn kth_least(values: &[f32; LANES], k: usize) -> f32 {
+    let mut ranks = [0u32; LANES];
+    for &other in values {
+        for lane in 0..LANES {
+            ranks[lane] += u32::from(other < values[lane]);
+        }
+    }
+    let mut kth = if k <= LANES { f32::NEG_INFINITY } else { f32::INFINITY };
+    for lane in 0..LANES {
+        let value = if (ranks[lane] as usize) < k { values[lane] } else { f32::NEG_INFINITY };
+        kth = if value > kth { value } else { kth };
+    }
+    kth
+}
+
+#[inline(always)]
+fn any(values: &[f32; LANES], wanted: impl Fn(f32) -> bool) -> bool {
+    values.iter().fold(false, |any, &value| any | wanted(value))
+}
+
+/// A bit for each value that is `wanted`.
+#[inline(always)]
+fn bits(values: &[f32; LANES], wanted: impl Fn(f32) -> bool) -> u32 {
+    let mut bits = 0;
+    for (lane, &value) in values.iter().enumerate() {
+        bits |= u32::from(wanted(value)) << lane;
+    }
+    bits
 }
 
 impl Index {
     pub fn new(points: &Points) -> Self {
-        let block = |start: usize| {
-            let rows = BLOCK.min(points.count - start);
-            let term = |row: usize, axis: usize| {
-                points.at(start + row).get(axis).map_or_else(|| points.low_norm(start + row), |x| -2.0 * x)
-            };
-            Block {
-                terms: DMatrix::from_fn(rows, points.width + 1, |row, axis| term(row, axis) as f32),
-                bounds: points.bounds(start..start + rows),
-            }
-        };
-        Self((0..points.count).into_par_iter().step_by(BLOCK).map(block).collect())
+        let size = block_size(points.count);
+        let block = |start: usize| Block::new(points, start..points.count.min(start + size));
+        Self((0..points.count).into_par_iter().step_by(size).map(block).collect())
     }
 
     /// For each of `chosen` queries, the points that hold its `k` nearest cases, and any that tie.
@@ -162,73 +190,41 @@ impl Index {
     ) -> Vec<Vec<(f64, u32)>> {
         let own = queries.bounds(chosen.iter().copied());
         let gap = |block: &Block| {
-            block
-                .bounds
-                .iter()
-                .zip(&own)
-                .map(|(a, b)| (a.0 - b.1).max(b.0 - a.1).max(0.0).powi(2))
-                .sum::<f64>()
+            let gaps = block.bounds.iter().zip(&own).map(|(a, b)| (a.0 - b.1).max(b.0 - a.1).max(0.0));
+            gaps.map(|gap| gap * gap).sum::<f64>()
         };
-        let mut order: Vec<(f64, usize)> = self.0.iter().map(gap).zip(0..).collect();
+        let mut order: Vec<(f64, &Block)> = self.0.iter().map(gap).zip(&self.0).collect();
         order.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let start = |&query: &usize| Nearest {
+            query: queries.at(query),
+            norm: low_norm(queries, query),
+            found: Vec::with_capacity(12),
+            reach: f64::INFINITY,
+        };
+        let mut nearest: Vec<Nearest> = chosen.iter().map(start).collect();
         let columns = DMatrix::from_fn(points.width + 1, chosen.len(), |axis, at| {
-            queries.at(chosen[at]).get(axis).map_or(1.0, |&x| x as f32)
+            let Nearest { query, norm, .. } = nearest[at];
+            query.get(axis).map_or(1.0, |&x| if norm < HUGE { x as f32 } else { 0.0 })
         });
-        let norms: Vec<f64> = chosen.iter().map(|&query| queries.low_norm(query)).collect();
-        let mut nearest = vec![Nearest { found: Vec::new(), reach: f64::INFINITY }; chosen.len()];
-        let (mut products, mut passed) = (DMatrix::zeros(BLOCK, chosen.len()), Vec::new());
-        for (gap, number) in order {
+        let height = self.0.first().map_or(LANES, |block| block.terms.nrows());
+        let mut products = DMatrix::zeros(height, chosen.len());
+        for (gap, block) in order {
             if nearest.iter().all(|nearest| gap > nearest.reach) {
                 break;
             }
-            let terms = &self.0[number].terms;
-            products.rows_mut(0, terms.nrows()).gemm(1.0, terms, &columns, 0.0);
-            for (at, (nearest, products)) in
-                nearest.iter_mut().zip(products.as_slice().chunks(BLOCK)).enumerate()
-            {
-                let mut limit = screen(nearest.reach - norms[at]);
-                within(products, limit, &mut passed);
-                for &row in passed.iter().filter(|&&row| row < terms.nrows()) {
-                    if products[row] > limit && products[row].is_finite() {
-                        continue;
+            let rows = block.terms.nrows();
+            products.rows_mut(0, rows).gemm(1.0, &block.terms, &columns, 0.0);
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (nearest, products) in nearest.iter_mut().zip(products.as_slice().chunks(height)) {
+                        nearest.visit(points, block, &products[..rows], k, cases);
                     }
-                    let point = number * BLOCK + row;
-                    let distance = points
-                        .at(point)
-                        .iter()
-                        .zip(queries.at(chosen[at]))
-                        .map(|(x, y)| (x - y) * (x - y))
-                        .sum();
-                    if distance <= nearest.reach {
-                        nearest.offer(distance, point as u32, k, cases);
-                        limit = screen(nearest.reach - norms[at]);
-                    }
-                }
-            }
+                },
+            );
         }
         nearest.into_iter().map(|nearest| nearest.found).collect()
     }
-}
-
-/// A single-precision number that is surely not below `limit`; infinite where products may overflow.
-fn screen(limit: f64) -> f32 {
-    if limit.abs() < 1e30 { (limit as f32).next_up() + 1e-30 } else { f32::INFINITY }
-}
-
-/// The positions of the products that are not above `limit`, and of some near them.
-fn within(products: &[f32], limit: f32, passed: &mut Vec<usize>) {
-    const LANES: usize = 32;
-    passed.clear();
-    vectorised(|| {
-        for (chunk, products) in products.as_chunks::<LANES>().0.iter().enumerate() {
-            if !products
-                .iter()
-                .fold(true, |all, &product| all & (product > limit) & (product < f32::INFINITY))
-            {
-                passed.extend(chunk * LANES..(chunk + 1) * LANES);
-            }
-        }
-    });
 }
 
 #[cfg(test)]
@@ -241,18 +237,23 @@ mod tests {
     #[test]
     fn finds_what_measuring_every_pair_finds() {
         let mut random = Job::default().random("test", 0);
-        for (width, steps, offset) in [(2, 1000, 0.0), (3, 6, 0.0), (12, 1000, 1e4), (5, 50, 1e25)] {
+        let shapes = [(2, 1000, 0.0), (3, 6, 0.0), (12, 1000, 1e4), (5, 50, 1e25), (4, 50, 5e14)];
+        let sizes = [(1500, 5), (700, 1), (700, 40), (9, 5)];
+        for ((width, steps, offset), (size, k)) in
+            shapes.into_iter().flat_map(|shape| sizes.map(|size| (shape, size)))
+        {
             let mut draw = |count: usize| {
-                let values = (0..count * width)
-                    .map(|_| offset + f64::from(random.random_range(0..steps)) * (1.0 + offset * 1e-8));
-                Points::distinct(values.collect(), width, count).0
+                let values = (0..count * width).map(|_| {
+                    offset + f64::from(random.random_range(-steps / 2..steps / 2)) * (1.0 + offset * 1e-8)
+                });
+                Points::distinct(values.collect(), width, count, block_size).0
             };
-            let (points, queries) = (draw(1500), draw(40));
+            let (points, queries) = (draw(size), draw(40));
             let found = Index::new(&points).nearest(
                 &points,
                 &queries,
                 &(0..queries.count).collect::<Vec<_>>(),
-                5,
+                k,
                 &|_| 1,
             );
             for (query, found) in found.iter().enumerate() {
@@ -261,7 +262,7 @@ mod tests {
                 };
                 let mut all: Vec<f64> = (0..points.count).map(distance).collect();
                 all.sort_by(f64::total_cmp);
-                all.truncate(all.partition_point(|&distance| distance <= all[4] * (1.0 + TIE)));
+                all.truncate(all.partition_point(|&distance| distance <= all[k - 1] * (1.0 + TIE)));
                 assert_eq!(found.iter().map(|found| found.0).collect::<Vec<_>>(), all);
             }
         }

@@ -1,0 +1,96 @@
+//! Distinct points, arranged in compact blocks.
+
+use std::hash::{Hash, Hasher};
+
+use foldhash::fast::FixedState;
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+use crate::base::numeric::{argmax, extent};
+
+/// Distinct points, in an order in which neighbours tend to be close.
+#[derive(Serialize, Deserialize)]
+pub struct Points {
+    values: Vec<f64>,
+    pub width: usize,
+    pub count: usize,
+}
+
+#[derive(PartialEq)]
+struct Row<'a>(&'a [f64]);
+
+impl Eq for Row<'_> {}
+
+impl Hash for Row<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // Adding 0 turns -0 into the 0 that it equals.
+        self.0.iter().for_each(|value| state.write_u64((value + 0.0).to_bits()));
+    }
+}
+
+impl Points {
+    #[inline]
+    pub fn at(&self, point: usize) -> &[f64] {
+        &self.values[point * self.width..][..self.width]
+    }
+
+    /// The distinct rows among `count`, and where each row went. `block` gives the size of a block among so many.
+    pub fn distinct(
+        values: Vec<f64>,
+        width: usize,
+        count: usize,
+        block: fn(usize) -> usize,
+    ) -> (Self, Vec<u32>) {
+        let all = Self { values, width, count };
+        let mut seen = IndexSet::with_capacity_and_hasher(count.min(4096), FixedState::default());
+        let (mut firsts, mut numbers) = (Vec::new(), Vec::with_capacity(count));
+        for row in 0..count {
+            let (number, is_new) = seen.insert_full(Row(all.at(row)));
+            firsts.extend(is_new.then_some(row as u32));
+            numbers.push(number as u32);
+        }
+        drop(seen);
+        let mut points = firsts;
+        all.arrange(block(points.len()), &mut points);
+        let mut places = vec![0; points.len()];
+        points.iter().zip(0..).for_each(|(&first, place)| places[numbers[first as usize] as usize] = place);
+        (all.only(&points), numbers.into_iter().map(|number| places[number as usize]).collect())
+    }
+
+    /// Some of the points, in the order given. They are moved in place, so that no second copy is held.
+    fn only(mut self, points: &[u32]) -> Self {
+        // Where each point now is, and which point each place holds.
+        let mut place_of: Vec<u32> = (0..self.count as u32).collect();
+        let mut held = place_of.clone();
+        for (to, &point) in points.iter().enumerate() {
+            let from = place_of[point as usize] as usize;
+            let rows = [to, from].map(|place| place * self.width..(place + 1) * self.width);
+            if let Ok([here, there]) = self.values.get_disjoint_mut(rows) {
+                here.swap_with_slice(there);
+            }
+            (place_of[held[to] as usize], held[from]) = (from as u32, held[to]);
+        }
+        self.values.truncate(points.len() * self.width);
+        self.values.shrink_to_fit();
+        Self { count: points.len(), ..self }
+    }
+
+    /// Halves the points again and again along their widest axis, as a k-d tree does.
+    fn arrange(&self, block: usize, points: &mut [u32]) {
+        if points.len() <= block || self.width == 0 {
+            return;
+        }
+        let value = |&point: &u32, axis: usize| self.at(point as usize)[axis];
+        let spread = |axis| extent(points.iter().step_by(points.len() / 32).map(|point| value(point, axis)));
+        let axis = argmax((0..self.width).map(spread).map(|(low, high)| high - low));
+        let half = (points.len() / 2).next_multiple_of(block);
+        points.select_nth_unstable_by(half, |a, b| value(a, axis).total_cmp(&value(b, axis)));
+        let (first, second) = points.split_at_mut(half);
+        rayon::join(|| self.arrange(block, first), || self.arrange(block, second));
+    }
+
+    /// The least and the greatest value on each axis.
+    pub fn bounds(&self, points: impl Iterator<Item = usize> + Clone) -> Vec<(f64, f64)> {
+        (0..self.width).map(|axis| extent(points.clone().map(|point| self.at(point)[axis]))).collect()
+    }
+}
