@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::order::{Entry, Packing, divide};
-use super::screen::Runs;
+use super::screen::Run;
 use super::split::{Candidate, Parent};
 use super::tree::{Feature, Node, Rule, Split};
 use super::{PARALLEL_CELLS, Settings};
@@ -69,7 +69,7 @@ pub fn grow(settings: &Settings, sample: &Sample, cp: f64, job: &Job) -> Result<
 /// What one thread uses again from node to node.
 #[derive(Default)]
 struct Room {
-    runs: Runs,
+    run: Run,
     spare: Vec<Entry>,
 }
 
@@ -85,26 +85,25 @@ impl Grower<'_> {
     }
 
     /// The best rule and its gain.
-    fn best_rule(&self, bud: &Bud, large: bool, runs: &mut Runs) -> Option<(Rule, f64)> {
+    fn best_rule(&self, bud: &Bud, large: bool, run: &mut Run) -> Option<(Rule, f64)> {
         let parent = Parent::new(&bud.census.counts, self.packing, self.settings.minbucket);
         let (purity, features) = (parent.purity(), 0..self.features.len());
-        let best_on = |at: usize, best: f64, runs: &mut Runs| match self.features[at] {
-            Feature::Numbers(values) => parent.on_numbers(at, values, bud.sorted[at], best, runs),
+        let best_on = |at: usize, best: f64, run: &mut Run| match self.features[at] {
+            Feature::Numbers(values) => parent.on_numbers(at, values, bud.sorted[at], best, run),
             Feature::Codes(_) => {
                 parent.on_levels(at, self.layout.variable(bud.levels.as_ref()?, at - bud.sorted.len()), best)
             }
         };
         let mut best: Option<Candidate> = None;
         if large {
-            let found =
-                features.into_par_iter().map_init(Runs::default, |runs, at| best_on(at, purity, runs));
+            let found = features.into_par_iter().map_init(Run::default, |run, at| best_on(at, purity, run));
             let better = |best: Candidate, next: Candidate| {
                 if next.purity > best.purity * (1.0 + 1e-13) { next } else { best }
             };
             best = found.collect::<Vec<_>>().into_iter().flatten().reduce(better);
         } else {
             for at in features {
-                if let found @ Some(_) = best_on(at, best.as_ref().map_or(purity, |best| best.purity), runs) {
+                if let found @ Some(_) = best_on(at, best.as_ref().map_or(purity, |best| best.purity), run) {
                     best = found;
                 }
             }
@@ -137,7 +136,7 @@ impl Grower<'_> {
     /// A branch and its profit; a leaf if it would have no more than `need`.
     fn node(&self, bud: Bud, need: f64, room: &mut Room) -> Result<(Node, f64)> {
         let large = bud.bundles.len() * self.features.len() > PARALLEL_CELLS;
-        let best = (bud.promise > need).then(|| self.best_rule(&bud, large, &mut room.runs)).flatten();
+        let best = (bud.promise > need).then(|| self.best_rule(&bud, large, &mut room.run)).flatten();
         let Bud { bundles, mut sorted, levels, census, depth, .. } = bud;
         let node = |census: Census, split| Node { counts: census.counts, split, scores: OnceLock::new() };
         let Some((rule, gain)) = best else { return Ok((node(census, None), 0.0)) };
@@ -171,6 +170,10 @@ impl Grower<'_> {
                 || grow(right, promises.0, &mut Room::default()),
             );
             (left?, right?)
+        } else if right.bundles.len() < left.bundles.len() {
+            // What the smaller side falls short of its promise may spare work on the larger.
+            let right = grow(right, promises.0, room)?;
+            (grow(left, right.1, room)?, right)
         } else {
             let left = grow(left, promises.1, room)?;
             let right = grow(right, left.1, room)?;

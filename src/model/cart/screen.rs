@@ -1,138 +1,149 @@
-//! Passing over the runs of a sorted list that cannot hold the best split.
+//! Passing over the places in a sorted list that cannot be its best split.
 //!
 //! Let d be the left side's class counts, less what the node's shares would give a side of that size. A split
-//! gains |d|^2 n / (left size times right size). Each case moves d by a known length, so the counts at the two
-//! ends of a run bound |d| all along it.
+//! gains |d|^2 n / (left size times right size). With few classes, that is found for many places at once in
+//! single precision, and only those near the top are left to be measured exactly.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use super::order::{Entry, Packing};
+use crate::base::numeric::vectorised;
 
-/// A run's class counts are the bytes of a few words.
-const LONGEST: usize = u8::MAX as usize;
-const SHORTEST: usize = 8;
+/// How many classes are counted together, in the bytes of a word.
+const BAND: usize = 4;
+/// With more classes than this, screening costs more than it saves.
+pub const CLASSES: usize = 2 * BAND;
+/// How many places are screened at a time. Their counts fit in a byte.
+const RUN: usize = 128;
+const LANES: usize = 8;
+
+/// For each band, what each class adds to its word.
+const UNITS: [[u32; CLASSES]; 2] =
+    [[1, 1 << 8, 1 << 16, 1 << 24, 0, 0, 0, 0], [0, 0, 0, 0, 1, 1 << 8, 1 << 16, 1 << 24]];
+
+/// How many of a run's cases are on the left at each place.
+const TAKEN: [f32; RUN] = {
+    let (mut taken, mut at) = ([0.0; RUN], 0);
+    while at < RUN {
+        (taken[at], at) = (at as f32 + 1.0, at + 1);
+    }
+    taken
+};
+
+/// The gain of a split that is not allowed.
+const REFUSED: f32 = -1.0;
+
+/// Room to work in.
+pub struct Run {
+    /// For each band, the run's class counts up to each place.
+    words: [[u32; RUN]; 2],
+    gains: [f32; RUN],
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self { words: [[0; RUN]; 2], gains: [0.0; RUN] }
+    }
+}
 
 /// What a node's lists have in common.
 pub struct Screen {
     packing: Packing,
-    /// For each class, its share, and how far one of its cases moves d.
-    classes: Vec<(f64, f64)>,
-    size: f64,
-    least: f64,
-    /// The length of a run; `None` if the cases are too few to be worth screening.
-    run: Option<usize>,
+    bands: usize,
+    shares: [f64; CLASSES],
+    size: u32,
+    minbucket: f32,
 }
 
-/// One list in runs.
-#[derive(Default)]
-pub struct Runs {
-    length: usize,
-    /// For each run, the left side's class counts before it.
-    counts: Vec<u32>,
-    /// For each run, the most that a split in it or at its end can gain.
-    bounds: Vec<f64>,
-    /// The best gain of a split at the end of a run.
-    attained: f64,
+/// No place that is screened as less than this gains as much as `gain`.
+#[inline(always)]
+fn surely_below(gain: f32) -> f32 {
+    gain * (1.0 - 1e-5) - 2e-3 * gain.abs().sqrt() - 1e-4
 }
 
 impl Screen {
-    pub fn new(counts: &[u32], packing: Packing, minbucket: usize) -> Self {
-        let size = f64::from(counts.iter().sum::<u32>());
-        let shares = counts.iter().map(|&count| f64::from(count) / size);
-        let squares: f64 = shares.clone().map(|share| share * share).sum();
-        let classes = shares.map(|share| (share, (1.0 - 2.0 * share + squares).max(0.0).sqrt())).collect();
-        let run = (size.sqrt() as usize).min(LONGEST) / 4 * 4;
-        let run = (run >= 4 && run >= counts.len() / 2).then_some(run.max(SHORTEST));
-        Self { packing, classes, size, least: (minbucket as f64).clamp(1.0, (size / 2.0).max(1.0)), run }
-    }
-
-    /// Measures the runs of `entries`, which join the `start` entries on the left. `is_cut` says whether
-    /// a split may fall before a position.
-    pub fn measure(
-        &self,
-        runs: &mut Runs,
-        start: &[Entry],
-        entries: &[Entry],
-        is_cut: impl Fn(usize) -> bool,
-    ) {
-        let (classes, length) = (self.classes.len(), self.run.unwrap_or(entries.len().max(1)));
-        let count = entries.len().div_ceil(length);
-        runs.counts.resize((count + 1) * classes, 0);
-        runs.counts[..classes].fill(0);
-        start.iter().for_each(|&entry| runs.counts[self.packing.class(entry)] += 1);
-        runs.bounds.clear();
-        runs.bounds.resize(count, f64::INFINITY);
-        (runs.length, runs.attained) = (length, 0.0);
-        match classes.div_ceil(8) {
-            _ if self.run.is_none() => {}
-            // A size that the compiler knows keeps the word in a register.
-            1 => self.bound(runs, start.len(), entries, is_cut, &mut [0]),
-            words => self.bound(runs, start.len(), entries, is_cut, &mut vec![0; words]),
-        }
-    }
-
-    #[inline(always)]
-    fn bound(
-        &self,
-        runs: &mut Runs,
-        start: usize,
-        entries: &[Entry],
-        is_cut: impl Fn(usize) -> bool,
-        words: &mut [u64],
-    ) {
-        let Runs { length, counts, bounds, attained } = runs;
-        let (&Self { packing, size, least, .. }, classes) = (self, &self.classes[..]);
-        let word = |class: usize, words: &[u64]| if words.len() == 1 { 0 } else { class / 8 };
-        let weight = |left: f64| {
-            let left = if left < least {
-                least
-            } else if left > size - least {
-                size - least
-            } else {
-                left
-            };
-            size / (left * (size - left))
-        };
-        let (mut before, mut later) = counts.split_at_mut(classes.len());
-        let (mut end, mut left) = (0, start as f64);
-        let deviations = before.iter().zip(classes).map(|(&count, class)| f64::from(count) - left * class.0);
-        let mut last = (deviations.map(|d| d * d).sum::<f64>().sqrt(), weight(left));
-        for (run, bound) in entries.chunks(*length).zip(bounds) {
-            words.fill(0);
-            for &entry in run {
-                let class = packing.class(entry);
-                words[word(class, words)] += 1 << (8 * (class % 8));
-            }
-            (end, left) = (end + run.len(), left + f64::from(run.len() as u32));
-            let (mut squares, mut path, after);
-            (squares, path, (after, later)) = (0.0, 0.0, later.split_at_mut(classes.len()));
-            for (class, ((before, after), (share, step))) in
-                before.iter().zip(&mut *after).zip(classes).enumerate()
-            {
-                let cases = (words[word(class, words)] >> (8 * (class % 8))) as u8;
-                *after = before + u32::from(cases);
-                squares += (f64::from(*after) - left * share).powi(2);
-                path += f64::from(cases) * step;
-            }
-            let now = (squares.sqrt(), weight(left));
-            *bound = ((last.0 + now.0 + path) / 2.0).powi(2) * if now.1 > last.1 { now.1 } else { last.1 };
-            if squares * now.1 > *attained && (least..=size - least).contains(&left) && is_cut(end) {
-                *attained = squares * now.1;
-            }
-            (before, last) = (after, now);
-        }
-    }
-}
-
-impl Runs {
-    /// The runs that may hold the list's best split, if that gains more than `best`, each with the left
-    /// side's counts before it. `margin` allows for rounding.
-    pub fn promising(&self, best: f64, margin: f64) -> impl Iterator<Item = (Range<usize>, &[u32])> {
-        let (least, classes) =
-            (best.max(self.attained) - margin, self.counts.len() / (self.bounds.len() + 1));
-        let runs = self.bounds.iter().enumerate().filter(move |(_, bound)| **bound >= least);
-        runs.map(move |(at, _)| {
-            (at * self.length..(at + 1) * self.length, &self.counts[at * classes..][..classes])
+    /// `None` if the classes are too many.
+    pub fn new(counts: &[u32], packing: Packing, minbucket: usize) -> Option<Self> {
+        let size = counts.iter().sum::<u32>();
+        (counts.len() <= CLASSES).then(|| Self {
+            packing,
+            bands: counts.len().div_ceil(BAND),
+            shares: from_fn(|class| {
+                counts.get(class).map_or(0.0, |&count| f64::from(count) / f64::from(size))
+            }),
+            size,
+            minbucket: minbucket.max(1) as f32,
         })
+    }
+
+    /// Writes the gain of a split after each of `entries`, which join the cases counted as `left`. Returns the largest.
+    #[inline(always)]
+    fn measure(&self, entries: &[Entry], left: &[u32; CLASSES], run: &mut Run) -> f32 {
+        let (size, count) = (left.iter().sum::<u32>(), entries.len() as f32);
+        let gains = &mut run.gains[..entries.len().next_multiple_of(LANES)];
+        for (band, words) in run.words.iter_mut().enumerate().take(self.bands) {
+            let mut word = 0;
+            for (&entry, out) in entries.iter().zip(&mut *words) {
+                word += UNITS[band][self.packing.class(entry) % CLASSES];
+                *out = word;
+            }
+            let (mut start, mut shares) = ([0.0; BAND], [0.0; BAND]);
+            for at in 0..BAND {
+                let (count, share) = (left[band * BAND + at], self.shares[band * BAND + at]);
+                (start[at], shares[at]) = ((f64::from(count) - f64::from(size) * share) as f32, share as f32);
+            }
+            for ((gain, &word), &taken) in gains.iter_mut().zip(&*words).zip(&TAKEN) {
+                *gain = (0..BAND).fold(if band == 0 { 0.0 } else { *gain }, |squares, at| {
+                    let d = (word >> (8 * at) & 0xff) as i32 as f32 + start[at] - taken * shares[at];
+                    squares + d * d
+                });
+            }
+        }
+        let (on_left, on_right, all) = (size as f32, (self.size - size) as f32, self.size as f32);
+        // Gains are not negative, so their bits have the same order, and those are compared faster.
+        let (mut top, minbucket) = (REFUSED.to_bits() as i32, self.minbucket);
+        for (gain, &taken) in gains.iter_mut().zip(&TAKEN) {
+            let (left, right) = (on_left + taken, on_right - taken);
+            let is_allowed = (taken <= count) & (left >= minbucket) & (right >= minbucket);
+            *gain = if is_allowed { *gain * all / (left * right) } else { REFUSED };
+            top = top.max(gain.to_bits() as i32);
+        }
+        f32::from_bits(top as u32)
+    }
+
+    /// Calls `visit` for each place that may be the best split of `entries` and gain more than `best`, with the
+    /// class counts up to and with that entry. `start` are on the left throughout. `has_cut` says whether a
+    /// split can follow any of some entries.
+    pub fn each_promising(
+        &self,
+        (start, entries): (&[Entry], &[Entry]),
+        best: f64,
+        run: &mut Run,
+        has_cut: impl Fn(Range<usize>) -> bool,
+        mut visit: impl FnMut(usize, &[u32]),
+    ) {
+        let (mut left, mut least) = ([0; CLASSES], surely_below(best as f32));
+        start.iter().for_each(|&entry| left[self.packing.class(entry)] += 1);
+        for (first, entries) in (0..).step_by(RUN).zip(entries.chunks(RUN)) {
+            let top = vectorised(
+                #[inline(always)]
+                || self.measure(entries, &left, run),
+            );
+            let counts = |at: usize| {
+                from_fn(|class| left[class] + (run.words[class / BAND][at] >> (8 * (class % BAND)) & 0xff))
+            };
+            if top >= least && has_cut(first..first + entries.len()) {
+                let gains = &run.gains[..entries.len()];
+                let is_cut = |&at: &usize| has_cut(first + at..first + at + 1);
+                if gains.iter().position(|&gain| gain == top).is_some_and(|at| is_cut(&at)) {
+                    least = least.max(surely_below(surely_below(top)));
+                }
+                for at in (0..gains.len()).filter(|&at| gains[at] >= least).filter(is_cut) {
+                    visit(first + at, &counts(at));
+                }
+            }
+            left = counts(entries.len() - 1);
+        }
     }
 }

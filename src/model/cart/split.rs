@@ -1,12 +1,13 @@
 //! The best split of a node on one feature. Minimising Gini impurity is maximising the sum, over the
 //! two sides, of the squared class counts over the side's size.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use smallvec::{SmallVec, smallvec};
 
 use super::order::{Entry, Packing};
-use super::screen::{Runs, Screen};
+use super::screen::{Run, Screen};
 use super::tree::{Rule, Test};
 use crate::base::numeric::argmax;
 
@@ -51,12 +52,13 @@ impl<'a> Sides<'a> {
         Self { totals: counts, left, sizes: [0, size], squares: [0, squares], least: minbucket as i64, best }
     }
 
-    /// Moves cases of a class to the left, or back if `cases` is negative.
-    #[inline]
-    fn shift(&mut self, class: usize, cases: i64) {
-        cross(&mut self.left[class], self.totals[class], cases, &mut self.sizes, &mut self.squares);
+    /// Moves a case to the left.
+    #[inline(always)]
+    fn shift(&mut self, class: usize) {
+        cross(&mut self.left[class], self.totals[class], 1, &mut self.sizes, &mut self.squares);
     }
 
+    /// Moves cases of each class to the left, or back if `sign` is negative.
     #[inline]
     fn shift_all(&mut self, counts: &[u32], sign: i64) {
         let (mut sizes, mut squares) = (self.sizes, self.squares);
@@ -66,14 +68,20 @@ impl<'a> Sides<'a> {
         (self.sizes, self.squares) = (sizes, squares);
     }
 
+    #[inline(always)]
+    fn is_purer(&self) -> bool {
+        let ([left, right], [a, b]) = (self.sizes, self.squares);
+        let (left, right) = (left as f64, right as f64);
+        a as f64 * right + b as f64 * left > self.best * (1.0 + 1e-13) * left * right
+    }
+
     /// Whether this is the best split so far; if so, it becomes the one to beat.
-    #[inline]
+    #[inline(always)]
     fn improves(&mut self) -> bool {
-        let ([left, right], [a, b]) = (self.sizes.map(|n| n as f64), self.squares.map(|n| n as f64));
-        let improves = a * right + b * left > self.best * (1.0 + 1e-13) * left * right
-            && self.sizes[0].min(self.sizes[1]) >= self.least;
+        let improves = self.is_purer() && self.sizes[0].min(self.sizes[1]) >= self.least;
         if improves {
-            self.best = a / left + b / right;
+            self.best =
+                self.squares[0] as f64 / self.sizes[0] as f64 + self.squares[1] as f64 / self.sizes[1] as f64;
         }
         improves
     }
@@ -88,7 +96,7 @@ impl<'a> Sides<'a> {
 pub struct Parent<'a> {
     counts: &'a [u32],
     packing: Packing,
-    screen: OnceLock<Screen>,
+    screen: OnceLock<Option<Screen>>,
     minbucket: usize,
     /// The sum of the counts, and of their squares.
     size: i64,
@@ -106,40 +114,44 @@ impl<'a> Parent<'a> {
         self.squares as f64 / self.size as f64
     }
 
-    /// The best split on a number, if one exceeds the purity `best`. `runs` is room to work in.
+    /// The best split on a number, if one exceeds the purity `best`. `run` is room to work in.
     pub fn on_numbers(
         &self,
         feature: usize,
         values: &[f64],
         entries: &[Entry],
         mut best: f64,
-        runs: &mut Runs,
+        run: &mut Run,
     ) -> Option<Candidate> {
         let value = |&entry: &Entry| values[self.packing.row(entry)];
         let lacks = value(entries.last()?).is_nan();
         let known =
             if lacks { entries.partition_point(|entry| !value(entry).is_nan()) } else { entries.len() };
         let (present, missing) = entries.split_at(known);
-        let is_cut = |at: usize| at < present.len() && value(&present[at - 1]) != value(&present[at]);
+        let has_cut = |places: Range<usize>| value(&present[places.start]) != value(&present[places.end]);
         let screen = self.screen.get_or_init(|| Screen::new(self.counts, self.packing, self.minbucket));
-        let (purity, mut found) = (self.purity(), None);
+        let (movable, mut found) = (present.split_last()?.1, None);
         for &tried in if lacks { &[Some(false), Some(true)][..] } else { &[None] } {
-            screen.measure(runs, if tried == Some(true) { missing } else { &[] }, present, is_cut);
-            for (run, counts) in runs.promising(best - purity, 1e-10 * best) {
-                let run = run.start..run.end.min(present.len() - 1);
-                if value(&present[run.start]) == value(&present[run.end]) {
-                    continue;
-                }
-                let mut sides = Sides::new(self, best);
-                sides.shift_all(counts, 1);
-                for at in run {
-                    sides.shift(self.packing.class(present[at]), 1);
-                    if is_cut(at + 1) && sides.improves() {
-                        found = Some((at, sides.missing_left(tried)));
+            let start = if tried == Some(true) { missing } else { &[] };
+            if let Some(screen) = screen {
+                screen.each_promising((start, movable), best - self.purity(), run, has_cut, |at, counts| {
+                    let mut sides = Sides::new(self, best);
+                    sides.shift_all(counts, 1);
+                    if sides.improves() {
+                        (found, best) = (Some((at, sides.missing_left(tried))), sides.best);
                     }
-                }
-                best = sides.best;
+                });
+                continue;
             }
+            let mut sides = Sides::new(self, best);
+            start.iter().for_each(|&entry| sides.shift(self.packing.class(entry)));
+            for (at, &entry) in movable.iter().enumerate() {
+                sides.shift(self.packing.class(entry));
+                if sides.is_purer() && has_cut(at..at + 1) && sides.improves() {
+                    found = Some((at, sides.missing_left(tried)));
+                }
+            }
+            best = sides.best;
         }
         let (at, missing_left) = found?;
         let [below, above] = [at, at + 1].map(|at| value(&present[at]));

@@ -50,7 +50,8 @@ impl Rule {
     pub fn goes_left(&self, features: &[Feature], row: u32) -> bool {
         let known = match (&features[self.feature], &self.test) {
             (Feature::Numbers(values), Test::Below(threshold)) => {
-                values[row as usize].partial_cmp(threshold).map(|order| order.is_lt())
+                let value = values[row as usize];
+                return (value < *threshold) | (value.is_nan() & self.missing_left);
             }
             (Feature::Codes(codes), Test::Levels(sides)) => {
                 sides.get(codes[row as usize] as usize).copied().flatten()

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::kernel::Cells;
+use super::lanes::Lanes;
 use crate::base::numeric::{indices_where, vectorised};
 use crate::base::{Job, Result};
 
@@ -23,11 +24,8 @@ struct Profiles<'a> {
     added: Vec<f64>,
 }
 
-/// The profile of a first group, and room for the geometric means of the two groups' counts.
-struct Pool {
-    counts: Vec<f64>,
-    roots: Vec<f64>,
-}
+/// How many splits are measured at once: those of three classes.
+const LANES: usize = 8;
 
 #[derive(Clone)]
 struct Split {
@@ -42,6 +40,30 @@ impl Split {
         let by = |a: f64, b: f64| if (a - b).abs() <= TOLERANCE { Ordering::Equal } else { a.total_cmp(&b) };
         let order = by(self.cells, other.cells).then(by(self.log_margins, other.log_margins));
         order.then((self.first.len(), &self.first).cmp(&(other.first.len(), &other.first))).is_lt()
+    }
+}
+
+/// The best few splits so far, best first.
+struct Leaders {
+    splits: Vec<Split>,
+    most: usize,
+}
+
+impl Leaders {
+    fn new(most: usize) -> Self {
+        Self { splits: Vec::new(), most }
+    }
+
+    /// Offers the split in one lane of some affinities.
+    #[inline(always)]
+    fn offer(&mut self, [cells, log_margins]: &[Lanes; 2], lane: usize, first: impl FnOnce() -> Vec<usize>) {
+        // Without its classes a split wins every tie, so most need never be named.
+        let mut split = Split { first: Vec::new(), cells: cells.0[lane], log_margins: log_margins.0[lane] };
+        if self.splits.get(self.most - 1).is_none_or(|last| split.is_better_than(last)) {
+            split.first = first();
+            self.splits.insert(self.splits.partition_point(|other| other.is_better_than(&split)), split);
+            self.splits.truncate(self.most);
+        }
     }
 }
 
@@ -78,91 +100,114 @@ impl<'a> Profiles<'a> {
         Self { levels: &cells.levels, by_cells, classes, total, added }
     }
 
-    fn pool(&self, first: &[usize]) -> Pool {
-        let mut pool = Pool { counts: vec![0.0; self.total.len()], roots: vec![0.0; self.total.len()] };
-        first.iter().for_each(|&class| self.shift(&mut pool, class, true));
-        pool
+    /// Adds a class's profile to a pool's, or takes it out if `sign` is negative.
+    #[inline(always)]
+    fn shift<'p>(&self, pool: impl Iterator<Item = &'p mut f64>, class: usize, sign: f64) {
+        pool.zip(&self.classes[class]).for_each(|(sum, count)| *sum += sign * count);
     }
 
-    /// The affinities of a pool with the rest, as a split that names no classes yet.
+    /// The affinities of cells and of margins, the second as logs, for first groups that are a `pool` with some `changes`.
     #[inline(always)]
-    fn affinities(&self, Pool { counts, roots }: &mut Pool) -> Split {
-        for ((root, count), (total, added)) in
-            roots.iter_mut().zip(&*counts).zip(self.total.iter().zip(&self.added))
-        {
-            *root = ((count + added) * (total - count + added)).sqrt();
-        }
-        let (mut margins, rest) = roots.split_at(self.levels.iter().sum());
-        let (mut product, mut log_margins) = (1.0, 0.0);
-        for (&levels, whole) in self.levels.iter().zip(rest) {
-            product *= margins[..levels].iter().sum::<f64>() / whole;
-            margins = &margins[levels..];
-            if product < 1e-200 {
-                (log_margins, product) = (log_margins + product.ln(), 1.0);
-            }
-        }
-        let cells = match &rest[self.levels.len()..] {
-            [shared @ .., size] if self.by_cells => shared.iter().sum::<f64>() / size,
-            _ => 0.0,
+    fn affinities(&self, pool: &[f64], changes: &[Lanes]) -> [Lanes; 2] {
+        let size = pool.len();
+        let (changes, total, added) = (&changes[..size], &self.total[..size], &self.added[..size]);
+        // The product of the two groups' counts.
+        let product = |at: usize| {
+            (changes[at] + (pool[at] + added[at]))
+                * (Lanes([total[at] + added[at] - pool[at]; LANES]) - changes[at])
         };
-        Split { first: Vec::new(), cells, log_margins: log_margins + product.ln() }
+        let roots = |places: std::ops::Range<usize>| {
+            let mut sum = Lanes::ZERO;
+            for at in places {
+                sum += product(at).map(f64::sqrt);
+            }
+            sum
+        };
+        let (wholes, mut start) = (self.levels.iter().sum::<usize>(), 0);
+        let mut log_margins = Lanes::ZERO;
+        // So few variables cannot overflow a product.
+        for (first, levels) in (wholes..).step_by(16).zip(self.levels.chunks(16)) {
+            let (mut above, mut below) = (Lanes::ONE, Lanes::ONE);
+            for (whole, levels) in (first..).zip(levels) {
+                (above, below) = (above * roots(start..start + levels), below * product(whole));
+                start += levels;
+            }
+            log_margins += (above / below.map(f64::sqrt)).ln();
+        }
+        let shared = wholes + self.levels.len()..size - 1;
+        [if self.by_cells { roots(shared) / roots(size - 1..size) } else { Lanes::ZERO }, log_margins]
     }
 
-    /// Moves a class into or out of a pool.
-    #[inline(always)]
-    fn shift(&self, pool: &mut Pool, class: usize, into: bool) {
-        let sign = if into { 1.0 } else { -1.0 };
-        pool.counts.iter_mut().zip(&self.classes[class]).for_each(|(sum, count)| *sum += sign * count);
-    }
-
-    /// Every split, in an order in which one class moves at a time.
+    /// Every split. Three classes vary between the lanes; of the others, one moves at a time.
     #[inline(always)]
     fn exhaustive(&self, job: &Job) -> Result<Split> {
-        let (count, mut pool) = (self.classes.len(), self.pool(&[0]));
-        let mut best = Split { first: vec![0], ..self.affinities(&mut pool) };
-        for step in 1..1usize << (count - 1) {
-            let (members, moved) = ((step ^ step >> 1) << 1 | 1, step.trailing_zeros() as usize + 1);
-            self.shift(&mut pool, moved, members >> moved & 1 == 1);
-            // Without its classes a split wins every tie, so most need never be named.
-            let mut split = self.affinities(&mut pool);
-            if members + 1 < 1 << count && split.is_better_than(&best) {
-                split.first.extend((0..count).filter(|class| members >> class & 1 == 1));
-                best = if split.is_better_than(&best) { split } else { best };
+        let (count, mut best) = (self.classes.len(), Leaders::new(1));
+        let (mut pool, mut changes) = (self.classes[0].clone(), vec![Lanes::ZERO; self.total.len()]);
+        let lanes = LANES.min(1 << (count - 1));
+        for (lane, class) in (0..lanes).flat_map(|lane| [1, 2, 3].map(|class| (lane, class))) {
+            if lane << 1 >> class & 1 == 1 {
+                self.shift(changes.iter_mut().map(|change| &mut change.0[lane]), class, 1.0);
+            }
+        }
+        for step in 0..(1usize << (count - 1)) / lanes {
+            let (others, moved) = ((step ^ step >> 1) << 4, step.trailing_zeros() as usize + 4);
+            if step > 0 {
+                self.shift(pool.iter_mut(), moved, if others >> moved & 1 == 1 { 1.0 } else { -1.0 });
+            }
+            let affinities = self.affinities(&pool, &changes);
+            for lane in 0..lanes {
+                let members = others | lane << 1 | 1;
+                if members + 1 < 1 << count {
+                    best.offer(&affinities, lane, || {
+                        indices_where(0..count, |class| members >> class & 1 == 1)
+                    });
+                }
             }
             job.check()?;
         }
-        Ok(best)
+        Ok(best.splits.remove(0))
     }
 
-    /// The splits that differ from one by a single class, best first.
-    fn neighbours(&self, first: &[usize]) -> Vec<Split> {
-        let (count, mut pool) = (self.classes.len(), self.pool(first));
-        let is_first: Vec<bool> = (0..count).map(|class| first.binary_search(&class).is_ok()).collect();
-        let mut splits: Vec<Split> = Vec::new();
-        for moved in 0..count {
-            let inside = |class: &usize| is_first[*class] != (*class == moved);
-            let group: Vec<usize> = indices_where(0..count, |class| inside(&class) == inside(&0));
-            if group.len() < count {
-                self.shift(&mut pool, moved, inside(&moved));
-                let split = Split { first: group, ..self.affinities(&mut pool) };
-                splits.insert(splits.partition_point(|other| other.is_better_than(&split)), split);
-                self.shift(&mut pool, moved, !inside(&moved));
+    /// The `most` best splits that differ from one by a single class, best first.
+    fn neighbours(&self, first: &[usize], most: usize) -> Vec<Split> {
+        let (count, mut best) = (self.classes.len(), Leaders::new(most));
+        let (mut pool, mut changes) = (vec![0.0; self.total.len()], vec![Lanes::ZERO; self.total.len()]);
+        let mut is_first = vec![false; count];
+        for &class in first {
+            self.shift(pool.iter_mut(), class, 1.0);
+            is_first[class] = true;
+        }
+        for start in (0..count).step_by(LANES) {
+            let moves = (start..count).take(LANES).enumerate();
+            changes.fill(Lanes::ZERO);
+            for (lane, moved) in moves.clone() {
+                let sign = if is_first[moved] { -1.0 } else { 1.0 };
+                self.shift(changes.iter_mut().map(|change| &mut change.0[lane]), moved, sign);
+            }
+            let affinities = vectorised(
+                #[inline(always)]
+                || self.affinities(&pool, &changes),
+            );
+            for (lane, moved) in moves {
+                let inside = |class: usize| is_first[class] != (class == moved);
+                if first.len() != if is_first[moved] { 1 } else { count - 1 } {
+                    best.offer(&affinities, lane, || {
+                        indices_where(0..count, |class| inside(class) == inside(0))
+                    });
+                }
             }
         }
-        splits
+        best.splits
     }
 
     fn local_search(&self, job: &Job) -> Result<Split> {
-        let starts = self.neighbours(&[]);
+        let starts = self.neighbours(&[], STARTS);
         let mut best = starts[0].clone();
-        for mut split in starts.into_iter().take(STARTS) {
+        for mut split in starts {
             for _ in 0..4 * self.classes.len() {
                 job.check()?;
-                let Some(next) = self
-                    .neighbours(&split.first)
-                    .into_iter()
-                    .next()
-                    .filter(|next| next.is_better_than(&split))
+                let Some(next) =
+                    self.neighbours(&split.first, 1).pop().filter(|next| next.is_better_than(&split))
                 else {
                     break;
                 };
