@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::kernel::Cells;
 use super::lanes::Lanes;
+use super::series::ln;
 use crate::base::numeric::{indices_where, vectorised};
 use crate::base::{Job, Result};
 
@@ -132,7 +133,7 @@ impl<'a> Profiles<'a> {
                 (above, below) = (above * roots(start..start + levels), below * product(whole));
                 start += levels;
             }
-            log_margins += (above / below.map(f64::sqrt)).ln();
+            log_margins += (above / below.map(f64::sqrt)).map(ln);
         }
         let shared = wholes + self.levels.len()..size - 1;
         [if self.by_cells { roots(shared) / roots(size - 1..size) } else { Lanes::ZERO }, log_margins]

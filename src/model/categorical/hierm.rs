@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::coupling;
 use super::kernel::{Cells, Group};
-use super::lanes::ordinary;
-use super::mixture::{BATCH, Batch, Pair, Rule};
+use super::mixture::{Cases, Pair, Rule};
+use super::series::ordinary;
 use super::smoothing::{self, LAMBDA, Trial};
 use crate::base::numeric::log_sum;
 use crate::base::text::{count, list, rounded};
@@ -96,7 +96,7 @@ impl Settings {
         let at = self
             .lambda
             .map_or_else(|| smoothing::best_lane(&smoothing::brier(trials, groups, &sizes)), |_| 0);
-        let cases = Batch::all(trials, groups, sizes, at);
+        let cases = Cases::all(trials, groups, sizes, at);
         let fit = |rule: Rule| (rule, rule.fit(&cases, sizes, self.beta));
         let (rule, (beta, _)) = match &*self.by {
             "lsr1" => fit(Rule::Lsr1),
@@ -188,23 +188,26 @@ impl Fitted for Hierm {
             sizes: node.sizes,
         });
         let pairs: Vec<Pair> = pairs.collect();
-        job.blocks(&(0..queries.len()).collect::<Vec<_>>(), 256, shares.len(), |block, out: &mut [f64]| {
-            for (score, &share) in out.iter_mut().zip(shares.iter().cycle()) {
-                *score = if share.is_finite() { -share } else { share };
-            }
-            for (batch, out) in block.chunks(BATCH).zip(out.chunks_mut(BATCH * shares.len())) {
+        job.blocks(
+            &(0..queries.len() as u32).collect::<Vec<_>>(),
+            256,
+            shares.len(),
+            |block, out: &mut [f64]| {
+                for (score, &share) in out.iter_mut().zip(shares.iter().cycle()) {
+                    *score = if share.is_finite() { -share } else { share };
+                }
                 for (node, pair) in self.nodes.iter().zip(&pairs) {
-                    let evidence = pair.evidence(batch.iter().map(|&query| (query, queries[query])));
-                    for (group, side) in
+                    let evidence = pair.evidence(block, |query| queries[query as usize]);
+                    for (group, logs) in
                         node.groups.iter().zip(node.rule.posteriors(evidence, node.sizes, node.beta))
                     {
-                        for (scores, log) in out.chunks_exact_mut(shares.len()).zip(side.0.map(ordinary)) {
-                            group.iter().for_each(|&class| scores[class] += log);
+                        for (scores, log) in out.chunks_exact_mut(shares.len()).zip(logs) {
+                            group.iter().for_each(|&class| scores[class] += ordinary(log));
                         }
                     }
                 }
-            }
-        })
+            },
+        )
     }
 
     fn labels(&self, _: &Frame, _: &[u32], scores: &[f64], prior: &[f64]) -> Result<Option<Vec<u32>>> {

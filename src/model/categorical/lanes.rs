@@ -4,13 +4,7 @@
 
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
-use wide::f64x8;
-
-/// Stands for ln 0. It is finite so that differences of logs are never NaN.
-pub const LOG_ZERO: f64 = -1e200;
-
-/// Any log below this is a multiple of [`LOG_ZERO`].
-pub const LEAST_LOG: f64 = LOG_ZERO / 1e30;
+use super::series::{LOG_ZERO, exp, ln};
 
 #[derive(Clone, Copy)]
 pub struct Lanes<const N: usize = 8>(pub [f64; N]);
@@ -78,46 +72,6 @@ impl<const N: usize> Lanes<N> {
 
 impl Lanes {
     pub const LOG_ZERO: Self = Self([LOG_ZERO; 8]);
-
-    pub fn sum(self) -> f64 {
-        self.0.iter().sum()
-    }
-
-    /// ln of each lane, with [`LOG_ZERO`] for 0.
-    #[inline]
-    pub fn ln(self) -> Self {
-        let logs = Self(f64x8::from_array(self.max(Self([1e-300; 8])).0).ln().to_array());
-        self.with(logs, |x, log| if x > 0.0 { log } else { LOG_ZERO })
-    }
-
-    /// e^x; 0 where that would underflow.
-    #[inline]
-    pub fn exp(self) -> Self {
-        let (x, least) = (f64x8::from_array(self.0), f64x8::splat(-700.0));
-        Self((x.fast_max(least).exp() & x.simd_gt(least)).to_array())
-    }
-
-    /// ln(e^self + e^other).
-    #[inline]
-    pub fn log_add(self, other: Self) -> Self {
-        self.max(other) + ((self - other).map(|gap| -gap.abs()).exp() + 1.0).ln()
-    }
-
-    /// 1 / (1 + e^-x).
-    #[inline]
-    pub fn logistic(self) -> Self {
-        Self::ONE / (self.map(|x| if x > -700.0 { -x } else { 700.0 }).exp() + 1.0)
-    }
-}
-
-/// ln x, with [`LOG_ZERO`] for 0.
-pub fn log(x: f64) -> f64 {
-    x.ln().max(LOG_ZERO)
-}
-
-/// A log with -inf for [`LOG_ZERO`].
-pub fn ordinary(log: f64) -> f64 {
-    if log > LEAST_LOG { log } else { f64::NEG_INFINITY }
 }
 
 /// ln of the sum of weight times e^term.
@@ -128,6 +82,6 @@ pub fn log_sum(terms: impl Iterator<Item = (f64, Lanes)> + Clone) -> Lanes {
         return only.max(Lanes::LOG_ZERO);
     }
     let top = terms.clone().fold(Lanes::LOG_ZERO, |top, (_, term)| top.max(term));
-    let sum = terms.fold(Lanes([1e-300; 8]), |sum, (weight, term)| sum + (term - top).exp() * weight);
-    top + sum.ln()
+    let sum = terms.fold(Lanes([1e-300; 8]), |sum, (weight, term)| sum + (term - top).map(exp) * weight);
+    top + sum.map(ln)
 }

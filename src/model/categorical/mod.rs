@@ -8,6 +8,7 @@ mod hierm;
 mod kernel;
 mod lanes;
 mod mixture;
+mod series;
 mod smoothing;
 
 pub use fmm::FMM;

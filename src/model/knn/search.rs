@@ -17,9 +17,12 @@ const TIE: f64 = 1e-9;
 /// Past this squared norm, products could overflow.
 const HUGE: f64 = 1e30;
 
-/// The size of a block among so many points. A few are not worth dividing.
+/// So few points are not worth dividing into blocks.
+const FEW: usize = 1024;
+
+/// The size of a block among so many points.
 pub fn block_size(points: usize) -> usize {
-    if points <= 1024 { 1024 } else { 256 }
+    if points <= FEW { FEW } else { 256 }
 }
 
 /// More than single precision can be wrong by, as a share of the squared norms.
@@ -112,21 +115,39 @@ impl Nearest<'_> {
         let guess = guess + (8.0 * rounding(all) * (2.0 * self.norm + f64::from(guess.abs()))) as f32;
         let (mut done, mut limit) = (f32::NEG_INFINITY, limit.min(guess));
         while limit > done {
-            for (first, products) in block.points.clone().step_by(LANES).zip(products) {
-                let mut passed = bits(products, |product| (done < product) & (product <= limit));
-                while passed != 0 {
-                    let point = first + passed.trailing_zeros() as usize;
-                    passed &= passed - 1;
-                    if point < block.points.end {
-                        let squares = all.at(point).iter().zip(self.query).map(|(x, y)| (x - y) * (x - y));
-                        self.found.push((squares.fold(0.0, |sum, square| sum + square), point as u32));
-                    }
+            let mut lanes = [0; LANES];
+            let count = pick(&mut lanes, least.into_iter(), |least| least <= limit);
+            for &lane in &lanes[..count] {
+                let mut steps = [0; FEW / LANES];
+                let of_lane = products.iter().map(|products| products[usize::from(lane) % LANES]);
+                let count = pick(&mut steps, of_lane, |product| (done < product) & (product <= limit));
+                let points = steps[..count]
+                    .iter()
+                    .map(|&step| block.points.start + usize::from(step) * LANES + usize::from(lane));
+                for point in points.filter(|point| block.points.contains(point)) {
+                    let squares = all.at(point).iter().zip(self.query).map(|(x, y)| (x - y) * (x - y));
+                    self.found.push((squares.fold(0.0, |sum, square| sum + square), point as u32));
                 }
             }
             self.settle(k, cases);
             (done, limit) = (limit, self.limit());
         }
     }
+}
+
+/// Writes the positions of the values that are `wanted`, without a branch, and returns how many they are.
+#[inline(always)]
+fn pick<const N: usize>(
+    picked: &mut [u8; N],
+    values: impl Iterator<Item = f32>,
+    wanted: impl Fn(f32) -> bool,
+) -> usize {
+    let mut count = 0;
+    for (at, value) in values.enumerate() {
+        picked[count % N] = at as u8;
+        count += usize::from(wanted(value));
+    }
+    count
 }
 
 #[inline(always)]
@@ -140,36 +161,28 @@ fn least_by_lane(products: &[[f32; LANES]]) -> [f32; LANES] {
     least
 }
 
-/// Infinite if there are fewer than `k`.
+/// About the `k`-th least value; infinite if there are fewer.
 #[inline(always)]
 fn kth_least(values: &[f32; LANES], k: usize) -> f32 {
-    let mut ranks = [0u32; LANES];
-    for &other in values {
-        for lane in 0..LANES {
-            ranks[lane] += u32::from(other < values[lane]);
-        }
+    if k > LANES {
+        return f32::INFINITY;
     }
-    let mut kth = if k <= LANES { f32::NEG_INFINITY } else { f32::INFINITY };
+    // This turns a number's bits into a key that sorts as the number does, and back.
+    let flip = |bits: i32| bits ^ (bits >> 31 & i32::MAX);
+    let (mut keys, mut kth) = ([0; LANES], i32::MIN);
     for lane in 0..LANES {
-        let value = if (ranks[lane] as usize) < k { values[lane] } else { f32::NEG_INFINITY };
-        kth = if value > kth { value } else { kth };
+        keys[lane] = flip(values[lane].to_bits() as i32);
     }
-    kth
+    for _ in 0..k {
+        let next = keys.iter().fold(i32::MAX, |next, &key| next.min(if key > kth { key } else { i32::MAX }));
+        kth = if next < i32::MAX { next } else { kth };
+    }
+    f32::from_bits(flip(kth) as u32)
 }
 
 #[inline(always)]
 fn any(values: &[f32; LANES], wanted: impl Fn(f32) -> bool) -> bool {
     values.iter().fold(false, |any, &value| any | wanted(value))
-}
-
-/// A bit for each value that is `wanted`.
-#[inline(always)]
-fn bits(values: &[f32; LANES], wanted: impl Fn(f32) -> bool) -> u32 {
-    let mut bits = 0;
-    for (lane, &value) in values.iter().enumerate() {
-        bits |= u32::from(wanted(value)) << lane;
-    }
-    bits
 }
 
 impl Index {

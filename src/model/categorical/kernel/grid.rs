@@ -5,7 +5,8 @@ use rayon::prelude::*;
 use super::{Cells, relative_weights};
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Result};
-use crate::model::categorical::lanes::{Lanes, log};
+use crate::model::categorical::lanes::Lanes;
+use crate::model::categorical::series::ln;
 
 /// Up to so many states times classes, a grid is smoothed in all lanes at once, and kept.
 const SMALL: usize = 1 << 15;
@@ -212,7 +213,7 @@ impl<'a> Grid<'a> {
             false => self.lane_by_lane(cells, &asked, s, job)?,
         };
         if are_logs {
-            others.iter_mut().for_each(|others| *others = others.map(log));
+            others.iter_mut().for_each(|others| *others = others.map(ln));
         }
         Ok((equal, others))
     }

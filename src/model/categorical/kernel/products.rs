@@ -5,7 +5,8 @@ use super::{Cells, Query, relative_weights};
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Result};
 use crate::data::MISSING;
-use crate::model::categorical::lanes::{Lanes, log, log_sum};
+use crate::model::categorical::lanes::{Lanes, log_sum};
+use crate::model::categorical::series::ln;
 
 /// A weight for each key, each in one cache line.
 #[repr(align(64))]
@@ -63,7 +64,7 @@ impl Tables {
             table
                 .iter_mut()
                 .take(if are_logs { size } else { 0 })
-                .for_each(|weights| *weights = weights.map(log));
+                .for_each(|weights| *weights = weights.map(ln));
             Table(table)
         };
         Self { run, base, weights: digits.chunks(run).map(table).collect() }

@@ -1,7 +1,8 @@
 //! From the kernel's sums to densities.
 
 use super::agreement;
-use crate::model::categorical::lanes::{LEAST_LOG, LOG_ZERO, Lanes, log_sum, ordinary};
+use crate::model::categorical::lanes::{Lanes, log_sum};
+use crate::model::categorical::series::{LEAST_LOG, exp, ordinary};
 
 /// For each query and class, how many cases equal the query, and the kernel's sum over the others,
 /// relative to the query's kernel with itself.
@@ -10,7 +11,7 @@ pub struct Sums {
     pub(super) others: Vec<Lanes>,
     pub(super) classes: usize,
     /// Whether `others` are logs, because they could underflow. Then densities are logs too.
-    pub(super) are_logs: bool,
+    pub are_logs: bool,
     pub(super) levels: Vec<usize>,
     pub(super) s: Lanes,
 }
@@ -79,7 +80,7 @@ impl Sums {
     pub fn make_plain(&self, densities: &mut [Lanes]) {
         if self.are_logs {
             let top = densities.iter().fold(Lanes([LEAST_LOG; 8]), |top, &density| top.max(density));
-            densities.iter_mut().for_each(|density| *density = (*density - top).exp());
+            densities.iter_mut().for_each(|density| *density = (*density - top).map(exp));
         }
     }
 
@@ -87,18 +88,6 @@ impl Sums {
     #[inline]
     pub fn log(&self, density: f64) -> f64 {
         if self.are_logs { ordinary(density) } else { density.ln() }
-    }
-
-    /// The logs of the ratios of densities. Where one is 0, that of their ratio is beyond ±[`LEAST_LOG`].
-    #[inline(always)]
-    pub fn log_ratios(&self, first: Lanes, second: Lanes) -> Lanes {
-        match self.are_logs {
-            true => first.with(
-                second,
-                |first, second| if first.min(second) > LEAST_LOG { first - second } else { LOG_ZERO },
-            ),
-            false => (first / second).ln(),
-        }
     }
 
     /// The log of the factor that a query's densities lack.

@@ -5,7 +5,8 @@ use super::{Cells, Query, agreement};
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Result};
 use crate::data::MISSING;
-use crate::model::categorical::lanes::{Lanes, log, log_sum};
+use crate::model::categorical::lanes::{Lanes, log_sum};
+use crate::model::categorical::series::{exp, ln};
 
 /// Rows as bits, one for each level, so that counting agreements is counting common bits.
 pub struct Packed {
@@ -94,7 +95,7 @@ impl Cells {
         let log_agreement = |&levels: &usize| s.map(|s| agreement(levels, s).ln());
         let [agree, of_variable] =
             [&sizes, &self.levels].map(|levels| levels.iter().map(log_agreement).collect::<Vec<_>>());
-        let differ = s.map(log);
+        let differ = s.map(ln);
         // What a term is multiplied by for one agreement fewer among the first group of variables.
         let one_fewer = (differ - agree[0]).map(f64::exp);
         let repeats =
@@ -128,10 +129,10 @@ impl Cells {
                         let sum = tally[..=most]
                             .iter()
                             .fold(Lanes::ZERO, |sum, &count| sum * one_fewer + f64::from(count));
-                        terms.push((1.0, term(first + most as u32) + sum.ln()));
+                        terms.push((1.0, term(first + most as u32) + sum.map(ln)));
                     }
                     let log = log_sum(terms.iter().copied()) - own;
-                    *out = if are_logs { log } else { log.exp() };
+                    *out = if are_logs { log } else { log.map(exp) };
                 }
             }
         })
