@@ -55,8 +55,10 @@ impl Aggregation {
     }
 }
 
-/// One group's readings of one variable. The sums are about the first reading, for accuracy.
+/// One group's readings of one variable. The sums are about the first reading, for accuracy. Aligned, it is
+/// fetched in one cache line.
 #[derive(Clone, Copy)]
+#[repr(align(64))]
 struct Tally {
     low: f64,
     high: f64,
@@ -230,7 +232,7 @@ impl Groups {
                         for (row, (&group, &reading)) in present {
                             // The groups come in any order, so a later row's tally is fetched meanwhile.
                             group_of
-                                .get(row + 16)
+                                .get(row + 48)
                                 .inspect(|&&later| prefetch_index(&*tallies, later as usize));
                             tallies[group as usize].add(reading);
                         }

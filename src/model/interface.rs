@@ -254,14 +254,17 @@ pub struct Plane {
 impl Plane {
     /// The centre and the range of each case along a direction; the range by Moore's rule.
     pub fn project(&self, frame: &Frame, direction: usize) -> Vec<[f64; 2]> {
-        let (matrix, weights) = (frame.matrix(self.coding), self.weights.row(direction));
-        let place = |row: usize| {
-            let (centres, ranges) = matrix.row(row as u32).split_at(weights.len());
+        let (terms, weights) = (frame.terms(self.coding), self.weights.row(direction));
+        let place = |terms: &[f64]| {
+            let (centres, ranges) = terms.split_at(weights.len());
             let centre =
                 weights.iter().zip(centres).zip(&self.origin).map(|((a, x), origin)| a * (x - origin)).sum();
             [centre, weights.iter().zip(ranges).map(|(a, range)| a.abs() * range).sum()]
         };
-        (0..frame.data.rows()).into_par_iter().map(place).collect()
+        let of_block = |rows: &[u32]| {
+            terms.with(rows, |matrix, rows| Vec::from_iter(rows.iter().map(|&row| place(matrix.row(row)))))
+        };
+        Vec::from_iter(0..frame.data.rows() as u32).par_chunks(256).flat_map_iter(of_block).collect()
     }
 }
 

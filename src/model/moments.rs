@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::frame::{Coding, Matrix};
+use super::frame::{Coding, Terms};
 use super::interface::Sample;
 use super::scatter::Panels;
 use crate::base::{Job, Result, limits};
@@ -28,7 +28,7 @@ pub struct Moments {
 /// How to summarise a sample's rows.
 pub struct Summariser<'a> {
     sample: &'a Sample<'a>,
-    matrix: &'a Matrix,
+    terms: Terms<'a>,
     by_class: bool,
     job: &'a Job,
 }
@@ -40,13 +40,13 @@ impl<'a> Summariser<'a> {
         limits::CELLS.check(terms * sample.labels.len() as f64)?;
         limits::CELLS
             .check(terms * terms * if by_class { 4.0 * sample.classes.len() as f64 } else { 1.0 })?;
-        Ok(Self { sample, matrix: sample.frame.matrix(coding), by_class, job })
+        Ok(Self { sample, terms: sample.frame.terms(coding), by_class, job })
     }
 
     fn empty(&self) -> Moments {
         let classes = self.sample.classes.len();
         let scatters = vec![DMatrix::zeros(0, 0); if self.by_class { classes } else { 1 }];
-        Moments { counts: vec![0.0; classes], means: DMatrix::zeros(self.matrix.width, classes), scatters }
+        Moments { counts: vec![0.0; classes], means: DMatrix::zeros(self.terms.width(), classes), scatters }
     }
 
     /// The moments of some rows. The order of summation does not depend on the number of threads.
@@ -63,8 +63,9 @@ impl<'a> Summariser<'a> {
         while let Some(block) = blocks.next() {
             self.job.check()?;
             let (class, next) = (self.sample.label(block[0]), blocks.peek().copied().unwrap_or_default());
+            let (scatter, next) = (moments.scatter_mut(class, self.terms.width()), self.terms.held(next));
             let mean =
-                panels.add_scatter(self.matrix, block, next, moments.scatter_mut(class, self.matrix.width));
+                self.terms.with(block, |matrix, block| panels.add_scatter(matrix, block, next, scatter));
             moments.add(class, block.len() as f64, &mean);
         }
         moments.scatters.iter_mut().for_each(DMatrix::fill_lower_triangle_with_upper_triangle);

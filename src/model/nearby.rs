@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::Frame;
 use super::interface::{Family, Fitted, Learner, Names, Report, Sample};
-use super::knn::Scaling;
+use super::knn::{Scaling, Space};
 use crate::base::numeric::{extent, median, vectorised};
 use crate::base::{Job, Remark, Result};
 use crate::data::MISSING;
@@ -39,7 +39,10 @@ impl Metric {
     fn coordinates(&self, frame: &Frame, rows: &[u32]) -> Vec<f32> {
         let narrow = |x: f64| x.clamp(-1e15, 1e15) as f32;
         match self {
-            Self::Euclidean(scaling) => scaling.apply(frame, rows).into_iter().map(narrow).collect(),
+            Self::Euclidean(scaling) => {
+                let space = Space::new(&frame.schema, scaling.clone());
+                space.expand(&space.coordinates(frame, rows)).into_iter().map(narrow).collect()
+            }
             Self::Gower(scales) => {
                 let (numbers, categories) =
                     (&frame.numbers(), || frame.columns.iter().filter_map(|column| column.categories()));
@@ -79,7 +82,7 @@ impl Learner for Euclidean {
         };
         let metric = match self.0 {
             true => Scaling::check(sample)
-                .map(|()| Metric::Euclidean(Scaling::of(sample.frame, sample.rows, true).0))?,
+                .map(|()| Metric::Euclidean(Space::of(sample.frame, sample.rows, true).0.scaling))?,
             false => Metric::Gower(sample.frame.numbers().into_iter().map(scale).collect()),
         };
         let (mut shuffled, mut classes) = (sample.rows.to_vec(), vec![Vec::new(); sample.classes.len()]);

@@ -137,7 +137,9 @@ mod tests {
             let data = Arc::new(Dataset::new("test", (0..width).map(column).collect()).unwrap());
             let frame = Frame::of(&data, &Vec::from_iter(data.columns()), &LDA).unwrap();
             let mut scatter = DMatrix::zeros(width, width);
-            let mean = Panels::default().add_scatter(frame.matrix(Coding::Bounds), &rows, &[1], &mut scatter);
+            let mean = frame
+                .terms(Coding::Bounds)
+                .with(&rows, |matrix, rows| Panels::default().add_scatter(matrix, rows, &[1], &mut scatter));
             let chosen = x.select_rows(&rows.map(|row| row as usize));
             let centred = &chosen - DVector::repeat(rows.len(), 1.0) * chosen.row_mean();
             assert!((mean.transpose() - chosen.row_mean()).amax() < 1e-14);

@@ -123,6 +123,11 @@ fn rhos(options: &Options, classes: usize, variables: usize) -> Result<Vec<Rho>>
     })
 }
 
+/// The cases that are drawn together. Drawing them run by run gives the same sample.
+pub fn runs(labels: &[u32]) -> impl Iterator<Item = &[u32]> {
+    labels.chunk_by(|a, b| a == b).flat_map(|run| run.chunks(4096))
+}
+
 impl Bahadur {
     fn new(options: &Options, job: &Job, said: &mut Vec<Remark>) -> Result<Self> {
         let in_theta = options.get("theta").and_then(Value::matrix).map(|rows| rows.len());
@@ -163,7 +168,7 @@ impl Bahadur {
     pub fn draw(&self, labels: &[u32], random: &mut Random, job: &Job) -> Result<Vec<Values>> {
         let mut columns: Vec<Vec<u32>> =
             (0..self.shape().1).map(|_| Vec::with_capacity(labels.len())).collect();
-        for run in labels.chunk_by(|a, b| a == b).flat_map(|run| run.chunks(4096)) {
+        for run in runs(labels) {
             job.check()?;
             let class = &self.classes[run[0] as usize];
             let sampler = class.sampler.get_or_init(|| WeightedAliasIndex::new(class.cells.clone()?).ok());
@@ -197,7 +202,7 @@ impl Bahadur {
         }
         let bits: Vec<_> =
             bits.iter().filter_map(|(values, bit_of)| Some((&values.categories()?.codes, bit_of))).collect();
-        job.blocks(rows, 4096, self.classes.len(), |rows, out| {
+        job.blocks(rows, 1024, self.classes.len(), |rows, out| {
             let logs: Vec<Vec<[f64; 2]>> = self.classes.iter().map(Class::independent_logs).collect();
             for (&row, out) in rows.iter().zip(out.chunks_mut(self.classes.len())) {
                 let x = bits.iter().map(|(codes, bit_of)| bit_of[codes[row as usize] as usize] as usize);

@@ -148,11 +148,19 @@ impl Population {
     pub(crate) fn draw(self: &Arc<Self>, cases: usize, random: &mut Random, job: &Job) -> Result<Dataset> {
         limits::SIMULATED_CELLS.check(cases as f64 * self.law.shape().1 as f64)?;
         memory::expect_cells(cases * self.law.shape().1);
+        self.draw_labelled(self.labels(cases), random, job)
+    }
+
+    fn labels(&self, cases: usize) -> Vec<u32> {
         let (mut codes, mut before) = (Vec::with_capacity(cases), 0);
         for (class, size) in (0..).zip(&self.sizes) {
             before += size;
             codes.resize((before as u128 * cases as u128 / self.cases() as u128) as usize, class);
         }
+        codes
+    }
+
+    fn draw_labelled(self: &Arc<Self>, codes: Vec<u32>, random: &mut Random, job: &Job) -> Result<Dataset> {
         let values = match &self.law {
             Law::Bahadur(law) => law.draw(&codes, random, job)?,
             Law::Normal(law) => law.draw(&codes, random, job)?,
@@ -188,8 +196,13 @@ impl Population {
         }
         let (classes, variables) = self.law.shape();
         let cases = BAYES_DRAWS.min((200_000_000 / (classes * variables)).max(1000));
-        let data = self.draw(cases, &mut job.random("bayes", 0), job)?;
-        let densities = self.log_densities(&data, &(0..cases as u32).collect::<Vec<_>>(), job)?;
+        let (labels, mut random, mut densities) = (self.labels(cases), job.random("bayes", 0), Vec::new());
+        let parts =
+            if let Law::Bahadur(_) = self.law { bahadur::runs(&labels).collect() } else { vec![&labels[..]] };
+        for part in parts {
+            let data = self.draw_labelled(part.into(), &mut random, job)?;
+            densities.extend(self.log_densities(&data, &Vec::from_iter(0..part.len() as u32), job)?);
+        }
         let best_posterior = |densities: &[f64]| {
             let scores = densities.iter().zip(&shares).map(|(density, share)| density + share.ln());
             let best = argmax(scores.clone());

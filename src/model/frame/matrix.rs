@@ -28,12 +28,14 @@ enum Part {
     Range,
     LogRange(f64),
     Level(u32),
+    /// A category's code.
+    Code,
 }
 
 impl Part {
     fn of(self, lower: f64, upper: f64) -> f64 {
         match self {
-            Self::Lower | Self::Level(_) => lower,
+            Self::Lower | Self::Level(_) | Self::Code => lower,
             Self::Upper => upper,
             Self::Centre => lower.midpoint(upper),
             Self::Range => upper - lower,
@@ -97,6 +99,8 @@ impl Schema {
 
 /// The rows in a block. Each block is made by itself, while it is in the cache.
 const BLOCK: usize = 128;
+/// So many indicator cells are held whatever their share of the data.
+const FEW_INDICATORS: usize = 1 << 20;
 
 pub struct Matrix {
     blocks: Vec<Box<[f64]>>,
@@ -123,41 +127,87 @@ impl Matrix {
             self.row(row)
         })
     }
+}
 
-    /// The rows minus `origin`, each as a column.
+/// A frame's terms. Indicators of many levels would far outweigh the data, so then rows are made as they are used.
+pub struct Terms<'a> {
+    frame: &'a Frame,
+    terms: Vec<Term>,
+    held: Option<&'a Matrix>,
+}
+
+impl Terms<'_> {
+    pub fn width(&self) -> usize {
+        self.terms.len()
+    }
+
+    /// Runs `work` on a matrix that has a block of `rows`, and on their places in it.
+    pub fn with<T>(&self, rows: &[u32], work: impl FnOnce(&Matrix, &[u32]) -> T) -> T {
+        if let Some(matrix) = self.held {
+            return work(matrix, rows);
+        }
+        let blocks = rows.chunks(BLOCK).map(|rows| self.frame.terms_of(&self.terms, rows).into()).collect();
+        work(&Matrix { blocks, width: self.width() }, &Vec::from_iter(0..rows.len() as u32))
+    }
+
+    /// Those of `rows` that the matrix of any other rows has too, in the same places.
+    pub fn held<'r>(&self, rows: &'r [u32]) -> &'r [u32] {
+        if self.held.is_some() { rows } else { &[] }
+    }
+
+    /// A block of rows minus `origin`, each as a column.
     pub fn gather(&self, rows: &[u32], origin: &[f64]) -> DMatrix<f64> {
         let mut cells = Vec::with_capacity(rows.len() * origin.len());
-        for terms in self.each(rows) {
-            cells.extend(terms.iter().zip(origin).map(|(x, origin)| x - origin));
-        }
+        self.with(rows, |matrix, rows| {
+            matrix
+                .each(rows)
+                .for_each(|terms| cells.extend(terms.iter().zip(origin).map(|(x, origin)| x - origin)));
+        });
         DMatrix::from_vec(origin.len(), rows.len(), cells)
     }
 }
 
 impl Frame {
-    pub fn matrix(&self, coding: Coding) -> &Matrix {
-        cached(&self.matrices[coding as usize], || {
-            let terms = self.schema.terms(coding);
-            let (width, rows) = (terms.len(), self.data.rows());
-            let block = |start: usize| {
-                let ahead = start + BLOCK..start + 2 * BLOCK;
-                let fetch = |lower: &[f64]| prefetch(lower.get(ahead.clone()).unwrap_or_default());
-                self.cells(&terms, start..rows.min(start + BLOCK), fetch).into()
-            };
-            Matrix {
-                blocks: (0..rows).into_par_iter().step_by(BLOCK).with_min_len(4).map(block).collect(),
-                width,
-            }
-        })
+    pub fn terms(&self, coding: Coding) -> Terms<'_> {
+        let terms = self.schema.terms(coding);
+        let indicators = terms.iter().filter(|term| term.is_indicator()).count();
+        let is_held = indicators <= self.columns.len() || indicators * self.data.rows() <= FEW_INDICATORS;
+        let held = is_held.then(|| cached(&self.matrices[coding as usize], || self.matrix(&terms)));
+        Terms { frame: self, terms, held }
     }
 
-    /// The terms of some rows, one row after the other, for a model that keeps a copy of its own.
-    pub fn terms_of(&self, coding: Coding, rows: &[u32]) -> Vec<f64> {
-        let terms = self.schema.terms(coding);
+    fn matrix(&self, terms: &[Term]) -> Matrix {
+        let rows = self.data.rows();
+        let block = |start: usize| {
+            let ahead = start + BLOCK..start + 2 * BLOCK;
+            let fetch = |lower: &[f64]| prefetch(lower.get(ahead.clone()).unwrap_or_default());
+            self.cells(terms, start..rows.min(start + BLOCK), fetch).into()
+        };
+        Matrix {
+            blocks: (0..rows).into_par_iter().step_by(BLOCK).with_min_len(4).map(block).collect(),
+            width: terms.len(),
+        }
+    }
+
+    /// Some terms of some rows, one row after the other.
+    pub fn terms_of(&self, terms: &[Term], rows: &[u32]) -> Vec<f64> {
         let mut cells = Vec::with_capacity(rows.len() * terms.len());
         rows.chunks(BLOCK)
-            .for_each(|rows| cells.extend(self.cells(&terms, rows.iter().map(|&row| row as usize), |_| ())));
+            .for_each(|rows| cells.extend(self.cells(terms, rows.iter().map(|&row| row as usize), |_| ())));
         cells
+    }
+
+    /// For each of `rows`, its numbers and bounds and then its categories' codes.
+    pub fn numbers_and_codes(&self, rows: &[u32]) -> Vec<f64> {
+        let (levels, mut terms): (Vec<_>, Vec<_>) =
+            self.schema.terms(Coding::AllLevels).into_iter().partition(Term::is_indicator);
+        terms.extend(
+            levels
+                .into_iter()
+                .filter(|term| term.part == Part::Level(0))
+                .map(|term| Term { part: Part::Code, ..term }),
+        );
+        self.terms_of(&terms, rows)
     }
 
     /// The terms of a block of rows. Each column of numbers is shown to `fetch` before it is read.
@@ -173,6 +223,8 @@ impl Frame {
             let column = &self.columns[term.variable];
             if let (Some(categories), Part::Level(level)) = (column.categories(), term.part) {
                 cells.for_each(|(cell, row)| *cell = f64::from(categories.codes[row] == level));
+            } else if let Some(categories) = column.categories() {
+                cells.for_each(|(cell, row)| *cell = categories.codes[row].into());
             } else if let Some((lower, upper)) = column.bounds() {
                 fetch(lower);
                 match term.part {

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use codes::Codes;
 pub use fill::Fill;
-pub use matrix::{Coding, Matrix, Term};
+pub use matrix::{Coding, Matrix, Term, Terms};
 pub use patterns::Patterns;
 use prefetch_index::prefetch_index;
 use rayon::prelude::*;

@@ -141,20 +141,22 @@ impl Learner for Settings {
 impl Gaussian {
     /// Squared Mahalanobis distances from each class.
     fn squared_distances(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let (matrix, origin, means) =
-            (frame.matrix(self.settings.coding), self.moments.grand_mean(), self.moments.centred_means());
+        let (terms, origin, means) =
+            (frame.terms(self.settings.coding), self.moments.grand_mean(), self.moments.centred_means());
         if self.settings.quadratic {
             let bands = |(class, own): (usize, &Option<Whitening>)| {
                 Some((class, quadratic::Bands::new(own.as_ref()?, &means.column(class).into())))
             };
             let classes: Vec<_> = self.classes.iter().enumerate().filter_map(bands).collect();
             return job.blocks(rows, 256, means.ncols(), |rows, out| {
-                quadratic::squared_distances(matrix, rows, origin.as_slice(), &classes, out)
+                terms.with(rows, |matrix, rows| {
+                    quadratic::squared_distances(matrix, rows, origin.as_slice(), &classes, out)
+                });
             });
         }
         let centres = &self.pooled.map * &means;
         job.blocks(rows, 256, means.ncols(), |rows, out| {
-            let whitened = &self.pooled.map * matrix.gather(rows, origin.as_slice());
+            let whitened = &self.pooled.map * terms.gather(rows, origin.as_slice());
             for class in self.moments.present() {
                 add_squared_distances(&whitened, centres.column(class).as_slice(), 1.0, class, out);
             }
@@ -163,7 +165,7 @@ impl Gaussian {
 
     /// x' S^-1 m_k - m_k' S^-1 m_k / 2: lda's scores without the term that all classes share.
     fn linear_scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let (matrix, origin) = (frame.matrix(self.settings.coding), self.moments.grand_mean());
+        let (terms, origin) = (frame.terms(self.settings.coding), self.moments.grand_mean());
         let centres = &self.pooled.map * self.moments.centred_means();
         let weights = centres.transpose() * &self.pooled.map;
         let constant = |(centre, &count): (nalgebra::DVectorView<f64>, &f64)| {
@@ -171,7 +173,7 @@ impl Gaussian {
         };
         let constants: Vec<f64> = centres.column_iter().zip(&self.moments.counts).map(constant).collect();
         job.blocks(rows, 256, constants.len(), |rows, out| {
-            let products = &weights * matrix.gather(rows, origin.as_slice());
+            let products = &weights * terms.gather(rows, origin.as_slice());
             out.iter_mut()
                 .zip(products.iter().zip(constants.iter().cycle()))
                 .for_each(|(out, (product, constant))| *out = product + constant);

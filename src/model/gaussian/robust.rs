@@ -25,21 +25,23 @@ pub fn regular_cases(
     by_class: bool,
     job: &Job,
 ) -> Result<(Vec<u32>, Vec<f64>)> {
-    let (matrix, terms) = (sample.frame.matrix(coding), sample.frame.schema.terms(coding));
-    let measured: Vec<usize> = (0..terms.len()).filter(|&term| !terms[term].is_indicator()).collect();
+    let mut terms = sample.frame.schema.terms(coding);
+    terms.retain(|term| !term.is_indicator());
+    let measure =
+        |rows: &[u32]| DMatrix::from_vec(terms.len(), rows.len(), sample.frame.terms_of(&terms, rows));
     let mut classes = vec![Vec::new(); sample.classes.len()];
     sample.rows.iter().for_each(|&row| classes[sample.label(row)].push(row));
-    let middle = |rows: &[u32], term: usize| {
-        median(&mut rows.iter().map(|&row| matrix.row(row)[term]).collect::<Vec<_>>())
+    let middle = |rows: &Vec<u32>| {
+        measure(rows).row_iter().map(|values| median(&mut Vec::from_iter(values.iter().copied()))).collect()
     };
-    let medians: Vec<Vec<f64>> =
-        classes.par_iter().map(|rows| measured.iter().map(|&term| middle(rows, term)).collect()).collect();
+    let medians: Vec<Vec<f64>> = classes.par_iter().map(middle).collect();
     let sets = if by_class { classes.clone() } else { vec![sample.rows.to_vec()] };
     let search = |rows: &Vec<u32>| {
-        let residual = |term: usize, at: usize| {
-            matrix.row(rows[at])[measured[term]] - medians[sample.label(rows[at])][term]
-        };
-        let (regular, correction) = regular(DMatrix::from_fn(measured.len(), rows.len(), residual), job)?;
+        let mut residuals = measure(rows);
+        for (case, &row) in residuals.as_mut_slice().chunks_mut(terms.len().max(1)).zip(rows) {
+            case.iter_mut().zip(&medians[sample.label(row)]).for_each(|(x, median)| *x -= median);
+        }
+        let (regular, correction) = regular(residuals, job)?;
         Ok((regular.into_iter().map(|at| rows[at]).collect::<Vec<u32>>(), correction))
     };
     let (kept, corrections): (Vec<_>, _) =

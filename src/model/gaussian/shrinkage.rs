@@ -2,6 +2,7 @@
 
 use nalgebra::DMatrix;
 
+use crate::base::numeric::indices_where;
 use crate::model::frame::Coding;
 use crate::model::interface::Sample;
 use crate::model::moments::Moments;
@@ -47,15 +48,24 @@ impl Target {
         coding: Coding,
         class: Option<usize>,
     ) -> f64 {
-        let matrix = sample.frame.matrix(coding);
         let (cases, freedom) = class
             .map_or((moments.cases(), moments.freedom()), |k| (moments.counts[k], moments.counts[k] - 1.0));
-        let squared_norm = |&row: &u32| {
-            let (case, mean) = (matrix.row(row), moments.means.column(sample.label(row)));
+        let squared_norm = |case: &[f64], row: u32| {
+            let mean = moments.means.column(sample.label(row));
             self.varying().map(|(term, variance)| (case[term] - mean[term]).powi(2) / variance).sum::<f64>()
         };
-        let rows = sample.rows.iter().filter(|&&row| class.is_none_or(|class| sample.label(row) == class));
-        let fourth: f64 = rows.map(|row| squared_norm(row).powi(2)).sum();
+        let rows = indices_where(sample.rows.iter().copied(), |row| {
+            class.is_none_or(|class| sample.label(row) == class)
+        });
+        let (terms, mut fourth) = (sample.frame.terms(coding), 0.0);
+        for rows in rows.chunks(256) {
+            terms.with(rows, |matrix, places| {
+                places
+                    .iter()
+                    .zip(rows)
+                    .for_each(|(&place, &row)| fourth += squared_norm(matrix.row(place), row).powi(2));
+            });
+        }
         let standardised = |(i, a): (usize, f64), (j, b): (usize, f64)| {
             covariance[(i, j)] / a.sqrt() / b.sqrt() * freedom / cases
         };

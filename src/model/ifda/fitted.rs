@@ -61,10 +61,10 @@ impl Ifda {
         } else {
             [0; 2].map(|_| self.whitening.map.clone())
         };
-        let (matrix, size) = (frame.matrix(CODING), self.sd.len());
+        let (terms, size) = (frame.terms(CODING), self.sd.len());
         let centres = [0, 1].map(|side| &maps[side] * self.means.rows(side * size, size));
         job.blocks(rows, 256, self.counts.len(), |rows, out| {
-            let cases = matrix.gather(rows, &self.origin);
+            let cases = terms.gather(rows, &self.origin);
             for (side, weight) in [1.0, self.delta].into_iter().enumerate().filter(|side| side.1 > 0.0) {
                 let mapped = &maps[side] * cases.rows(side * size, size);
                 for (class, centre) in centres[side].column_iter().enumerate() {

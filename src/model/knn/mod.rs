@@ -1,19 +1,18 @@
 //! k nearest neighbours.
 
-mod deferred;
 mod points;
 mod scaling;
 mod search;
+mod training;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use deferred::Deferred;
 use points::Points;
-pub use scaling::Scaling;
-use search::Index;
+pub use scaling::{Scaling, Space};
 use serde::{Deserialize, Serialize};
+use training::Training;
 
-use super::frame::{Coding, Frame, cached};
+use super::frame::{Coding, Frame};
 use super::interface::{Family, Fitted, Learner, Names, Report, Sample, log_votes};
 use crate::base::{Job, Kind, Opt, Remark, Result, Style, Table};
 
@@ -45,61 +44,31 @@ struct Settings {
 struct Knn {
     settings: Settings,
     sizes: Vec<f64>,
-    /// As large as the data, and of no use to a model that is only cross-validated.
     #[serde(flatten)]
-    training: Deferred<Training>,
-    #[serde(skip)]
-    index: OnceLock<(Index, Vec<usize>)>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Training {
-    scaling: Scaling,
-    points: Points,
-    /// The cases as (point, class), sorted.
-    cases: Vec<(u32, u32)>,
+    training: Training,
 }
 
 impl Learner for Settings {
     fn workspace(&self, sample: &Sample) -> usize {
-        2 * sample.frame.schema.terms(Coding::AllLevels).len()
+        2 * sample.frame.columns.len()
     }
 
     fn fit(&self, sample: &Sample, _: &Job) -> Result<Box<dyn Fitted>> {
         Scaling::check(sample)?;
-        let (frame, rows, scale) = (sample.frame.without_layouts(), sample.rows.to_vec(), self.scale);
-        let labels: Vec<u32> = rows.iter().map(|&row| sample.labels[row as usize]).collect();
-        let training = Deferred::new(move || {
-            let (scaling, cells) = Scaling::of(&frame, &rows, scale);
-            let (points, places) =
-                Points::distinct(scaling.scaled(cells), scaling.means.len(), rows.len(), search::block_size);
-            let mut cases: Vec<(u32, u32)> = places.into_iter().zip(labels.iter().copied()).collect();
-            cases.sort_unstable();
-            Training { scaling, points, cases }
-        });
         Ok(Box::new(Knn {
             settings: self.clone(),
             sizes: sample.class_sizes(),
-            training,
-            index: OnceLock::new(),
+            training: Training::of(sample, self.scale),
         }))
     }
 }
 
 impl Fitted for Knn {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let Training { scaling, points, cases } = self.training.get();
-        let (index, starts) = cached(&self.index, || {
-            let runs = cases
-                .chunk_by(|a, b| a.0 == b.0)
-                .scan(0, |end, run| Some(*end + run.len()).inspect(|&next| *end = next));
-            (Index::new(points), [0].into_iter().chain(runs).collect())
-        });
-        let cases_at = |point: u32| &cases[starts[point as usize]..starts[point as usize + 1]];
+        let training = self.training.ready(&frame.schema);
+        let (space, cases_at) = (&training.index.space, |point: u32| training.cases_at(point));
         let (queries, places) =
-            Points::distinct(scaling.apply(frame, rows), scaling.means.len(), rows.len(), |_| {
-                search::QUERIES
-            });
+            Points::distinct(space, space.coordinates(frame, rows), rows.len(), |_| search::QUERIES);
         let classes = self.sizes.len();
         let scores = job.blocks(
             &(0..queries.count).collect::<Vec<_>>(),
@@ -107,7 +76,7 @@ impl Fitted for Knn {
             classes,
             |block, out: &mut [f64]| {
                 let nearest =
-                    index.nearest(points, &queries, block, self.settings.k, &|point| cases_at(point).len());
+                    training.index.nearest(&queries, block, self.settings.k, &|point| cases_at(point).len());
                 for (nearest, scores) in nearest.iter().zip(out.chunks_mut(classes)) {
                     let voters = nearest.iter().flat_map(|&(_, point)| cases_at(point));
                     voters.for_each(|&(_, class)| scores[class as usize] += 1.0);
@@ -131,7 +100,7 @@ impl Fitted for Knn {
 
     fn report(&self, names: &Names) -> Report {
         let (terms, Scaling { means, factors }) =
-            (names.schema.terms(Coding::AllLevels), &self.training.get().scaling);
+            (names.schema.terms(Coding::AllLevels), &self.training.ready(names.schema).index.space.scaling);
         let divisor = |(term, factor): (&super::frame::Term, &f64)| {
             if self.settings.scale { 1.0 / (factor * term.unit) } else { 1.0 }
         };

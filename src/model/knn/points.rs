@@ -6,14 +6,31 @@ use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use super::Space;
 use crate::base::numeric::{argmax, extent};
 
 /// Distinct points, in an order in which neighbours tend to be close.
 #[derive(Serialize, Deserialize)]
 pub struct Points {
-    values: Vec<f64>,
+    pub values: Vec<f64>,
     pub width: usize,
     pub count: usize,
+}
+
+/// Where some points lie on one axis.
+pub struct Bounds {
+    low: f64,
+    high: f64,
+    /// The least weight of their levels, if the axis has categories.
+    weight: Option<f64>,
+}
+
+impl Bounds {
+    /// The least that the axis adds to the squared distance between one of these points and one of the `other`.
+    pub fn gap(&self, other: &Self) -> f64 {
+        let gap = (self.low - other.high).max(other.low - self.high).max(0.0);
+        self.weight.zip(other.weight).map_or(gap * gap, |(own, other)| gap.min(1.0) * (own + other))
+    }
 }
 
 #[derive(PartialEq)]
@@ -36,12 +53,12 @@ impl Points {
 
     /// The distinct rows among `count`, and where each row went. `block` gives the size of a block among so many.
     pub fn distinct(
+        space: &Space,
         values: Vec<f64>,
-        width: usize,
         count: usize,
         block: fn(usize) -> usize,
     ) -> (Self, Vec<u32>) {
-        let all = Self { values, width, count };
+        let all = Self { values, width: space.width(), count };
         let mut seen = IndexSet::with_capacity_and_hasher(count.min(4096), FixedState::default());
         let (mut firsts, mut numbers) = (Vec::new(), Vec::with_capacity(count));
         for row in 0..count {
@@ -51,7 +68,7 @@ impl Points {
         }
         drop(seen);
         let mut points = firsts;
-        all.arrange(block(points.len()), &mut points);
+        all.arrange(space, block(points.len()), &mut points);
         let mut places = vec![0; points.len()];
         points.iter().zip(0..).for_each(|(&first, place)| places[numbers[first as usize] as usize] = place);
         (all.only(&points), numbers.into_iter().map(|number| places[number as usize]).collect())
@@ -76,21 +93,30 @@ impl Points {
     }
 
     /// Halves the points again and again along their widest axis, as a k-d tree does.
-    fn arrange(&self, block: usize, points: &mut [u32]) {
+    fn arrange(&self, space: &Space, block: usize, points: &mut [u32]) {
         if points.len() <= block || self.width == 0 {
             return;
         }
         let value = |&point: &u32, axis: usize| self.at(point as usize)[axis];
-        let spread = |axis| extent(points.iter().step_by(points.len() / 32).map(|point| value(point, axis)));
-        let axis = argmax((0..self.width).map(spread).map(|(low, high)| high - low));
+        let sample = points.iter().step_by(points.len() / 32).map(|&point| point as usize);
+        let spread = |Bounds { low, high, weight }| {
+            weight.map_or(high - low, |weight: f64| (high - low).min(1.0) * (2.0 * weight).sqrt())
+        };
+        let axis = argmax(self.bounds(space, sample).into_iter().map(spread));
         let half = (points.len() / 2).next_multiple_of(block);
         points.select_nth_unstable_by(half, |a, b| value(a, axis).total_cmp(&value(b, axis)));
         let (first, second) = points.split_at_mut(half);
-        rayon::join(|| self.arrange(block, first), || self.arrange(block, second));
+        rayon::join(|| self.arrange(space, block, first), || self.arrange(space, block, second));
     }
 
-    /// The least and the greatest value on each axis.
-    pub fn bounds(&self, points: impl Iterator<Item = usize> + Clone) -> Vec<(f64, f64)> {
-        (0..self.width).map(|axis| extent(points.clone().map(|point| self.at(point)[axis]))).collect()
+    pub fn bounds(&self, space: &Space, points: impl Iterator<Item = usize> + Clone) -> Vec<Bounds> {
+        let on_axis = |axis: usize| {
+            let values = points.clone().map(|point| self.at(point)[axis]);
+            let (low, high) = extent(values.clone());
+            let weight =
+                (axis >= space.numbers()).then(|| extent(values.map(|code| space.weight(axis, code))).0);
+            Bounds { low, high, weight }
+        };
+        (0..self.width).map(on_axis).collect()
     }
 }

@@ -1,16 +1,28 @@
-//! The units in which Euclidean distances are measured.
+//! The units in which Euclidean distances are measured. A category enters as an indicator for each level, but
+//! is held as its code: two that differ are as far apart as the sum of their levels' weights.
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::numeric::argmax;
 use crate::base::{Result, limits};
-use crate::model::frame::{Coding, Frame};
+use crate::model::frame::{Coding, Frame, Schema};
 use crate::model::interface::Sample;
 
 /// A shift and a factor for each term, with an indicator for every level.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Scaling {
     pub means: Vec<f64>,
     pub factors: Vec<f64>,
+}
+
+/// Where a case's coordinates come from: first its numbers, scaled, and then its codes.
+pub struct Space {
+    pub scaling: Scaling,
+    /// Each number's term, and each category's terms.
+    numbers: Vec<usize>,
+    categories: Vec<Range<usize>>,
 }
 
 impl Scaling {
@@ -19,45 +31,142 @@ impl Scaling {
         limits::CELLS
             .check(sample.frame.schema.terms(Coding::AllLevels).len() as f64 * sample.labels.len() as f64)
     }
+}
+
+impl Space {
+    pub fn new(schema: &Schema, scaling: Scaling) -> Self {
+        let (mut numbers, mut categories, mut start) = (Vec::new(), Vec::new(), 0);
+        for terms in schema.terms(Coding::AllLevels).chunk_by(|a, b| a.variable == b.variable) {
+            match terms[0].is_indicator() {
+                true => categories.push(start..start + terms.len()),
+                false => numbers.extend(start..start + terms.len()),
+            }
+            start += terms.len();
+        }
+        Self { scaling, numbers, categories }
+    }
 
     /// To unit variance, or else to the data's own units. A constant term gets no weight.
-    /// With it come the terms of `rows`, not yet scaled.
+    /// With it come the coordinates of `rows`.
     pub fn of(frame: &Frame, rows: &[u32], standardise: bool) -> (Self, Vec<f64>) {
-        let (terms, cells) = (frame.schema.terms(Coding::AllLevels), frame.terms_of(Coding::AllLevels, rows));
-        let first = &cells[..terms.len()];
-        let means: Vec<f64> =
-            mean_about(&cells, first, |shift| shift).zip(first).map(|(shift, first)| first + shift).collect();
+        let terms = frame.schema.terms(Coding::AllLevels);
+        let (mut means, mut variances) = (vec![0.0; terms.len()], vec![0.0; terms.len()]);
+        let mut space = Self::new(&frame.schema, Scaling { means: Vec::new(), factors: Vec::new() });
+        let (cells, width) = (frame.numbers_and_codes(rows), space.width());
+        let first = &cells[..space.numbers()];
+        let centre = Vec::from_iter(
+            mean_about(&cells, width, first, |shift| shift).zip(first).map(|(shift, first)| first + shift),
+        );
+        for ((&term, &mean), variance) in
+            space.numbers.iter().zip(&centre).zip(mean_about(&cells, width, &centre, |shift| shift * shift))
+        {
+            (means[term], variances[term]) = (mean, variance);
+        }
+        for (axis, levels) in (space.numbers()..).zip(&space.categories) {
+            cells.chunks_exact(width).for_each(|case| means[levels.start + case[axis] as usize] += 1.0);
+            for term in levels.clone() {
+                means[term] /= rows.len() as f64;
+                variances[term] = means[term] * (1.0 - means[term]);
+            }
+        }
         let least_unit = terms.iter().map(|term| term.unit).fold(f64::INFINITY, f64::min);
         let factor = |(variance, unit): (f64, f64)| match variance > 0.0 {
             true if standardise => 1.0 / variance.sqrt(),
             true => least_unit / unit,
             false => 0.0,
         };
-        let factors = mean_about(&cells, &means, |shift| shift * shift)
-            .zip(terms.iter().map(|term| term.unit))
-            .map(factor)
-            .collect();
-        (Self { means, factors }, cells)
+        let factors = variances.into_iter().zip(terms.iter().map(|term| term.unit)).map(factor).collect();
+        space.scaling = Scaling { means, factors };
+        let cells = space.scaled(cells);
+        (space, cells)
     }
 
-    /// The scaled terms of each row, one row after the other.
-    pub fn apply(&self, frame: &Frame, rows: &[u32]) -> Vec<f64> {
-        self.scaled(frame.terms_of(Coding::AllLevels, rows))
+    pub fn numbers(&self) -> usize {
+        self.numbers.len()
     }
 
-    pub fn scaled(&self, mut cells: Vec<f64>) -> Vec<f64> {
-        for row in cells.chunks_mut(self.means.len().max(1)) {
-            for (x, (mean, factor)) in row.iter_mut().zip(self.means.iter().zip(&self.factors)) {
+    pub fn width(&self) -> usize {
+        self.numbers.len() + self.categories.len()
+    }
+
+    /// The coordinates of each row, one row after the other.
+    pub fn coordinates(&self, frame: &Frame, rows: &[u32]) -> Vec<f64> {
+        self.scaled(frame.numbers_and_codes(rows))
+    }
+
+    fn scaled(&self, mut cells: Vec<f64>) -> Vec<f64> {
+        let Scaling { means, factors } = &self.scaling;
+        let [means, factors] =
+            [means, factors].map(|all| Vec::from_iter(self.numbers.iter().map(|&term| all[term])));
+        for row in cells.chunks_mut(self.width().max(1)) {
+            for (x, (mean, factor)) in row.iter_mut().zip(means.iter().zip(&factors)) {
                 *x = ((*x - mean) * factor).clamp(-1e150, 1e150);
             }
         }
         cells
     }
+
+    /// The weight of a code on an axis of categories.
+    #[inline(always)]
+    pub fn weight(&self, axis: usize, code: f64) -> f64 {
+        self.scaling.factors[self.categories[axis - self.numbers()].start + code as usize].powi(2)
+    }
+
+    /// The squared distance from a case with zeros for its numbers, and no levels.
+    #[inline(always)]
+    pub fn norm(&self, case: &[f64]) -> f64 {
+        let squares = case[..self.numbers()].iter().map(|x| x * x).sum();
+        (self.numbers()..case.len()).fold(squares, |sum, axis| sum + self.weight(axis, case[axis]))
+    }
+
+    #[inline(always)]
+    pub fn squared_distance(&self, a: &[f64], b: &[f64]) -> f64 {
+        let squares = a[..self.numbers()].iter().zip(b).fold(0.0, |sum, (x, y)| sum + (x - y) * (x - y));
+        (self.numbers()..a.len()).fold(squares, |sum, axis| {
+            sum + f64::from(a[axis] != b[axis]) * (self.weight(axis, a[axis]) + self.weight(axis, b[axis]))
+        })
+    }
+
+    /// From cases' coordinates to their scaled terms.
+    pub fn expand(&self, cases: &[f64]) -> Vec<f64> {
+        let Scaling { means, factors } = &self.scaling;
+        let absent: Vec<f64> = means.iter().zip(factors).map(|(mean, factor)| -mean * factor).collect();
+        let mut all = absent.repeat(cases.len() / self.width().max(1));
+        for (terms, case) in all.chunks_mut(absent.len().max(1)).zip(cases.chunks(self.width().max(1))) {
+            self.numbers.iter().zip(case).for_each(|(&term, &x)| terms[term] = x);
+            for (levels, &code) in self.categories.iter().zip(&case[self.numbers()..]) {
+                let term = levels.start + code as usize;
+                terms[term] = (1.0 - means[term]) * factors[term];
+            }
+        }
+        all
+    }
+
+    /// And back, for training cases. If all have one level, only its mean tells which.
+    pub fn contract(&self, cases: &[f64]) -> Vec<f64> {
+        let means = &self.scaling.means;
+        let of_case = |terms: &[f64]| {
+            let code = |levels: &Range<usize>| {
+                argmax(levels.clone().map(|term| f64::from(terms[term] > 0.0) + means[term])) as f64
+            };
+            self.numbers
+                .iter()
+                .map(|&term| terms[term])
+                .chain(self.categories.iter().map(code))
+                .collect::<Vec<f64>>()
+        };
+        cases.chunks(means.len().max(1)).flat_map(of_case).collect()
+    }
 }
 
-/// For each term, the mean of `f` of its differences from `origin`.
-fn mean_about(cells: &[f64], origin: &[f64], f: impl Fn(f64) -> f64) -> impl Iterator<Item = f64> {
-    let (rows, mut sums) = (cells.chunks(origin.len().max(1)), vec![0.0; origin.len()]);
+/// For each of the first coordinates, the mean of `f` of its differences from `origin`.
+fn mean_about(
+    cells: &[f64],
+    width: usize,
+    origin: &[f64],
+    f: impl Fn(f64) -> f64,
+) -> impl Iterator<Item = f64> {
+    let (rows, mut sums) = (cells.chunks(width.max(1)), vec![0.0; origin.len()]);
     for row in rows.clone() {
         sums.iter_mut().zip(row.iter().zip(origin)).for_each(|(sum, (x, origin))| *sum += f(x - origin));
     }

@@ -5,7 +5,8 @@
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use super::points::Points;
+use super::Space;
+use super::points::{Bounds, Points};
 use crate::base::numeric::vectorised;
 
 /// How many queries are handled together.
@@ -26,45 +27,60 @@ pub fn block_size(points: usize) -> usize {
 }
 
 /// More than single precision can be wrong by, as a share of the squared norms.
-fn rounding(points: &Points) -> f64 {
-    4.0 * (points.width + 4) as f64 * f64::from(f32::EPSILON)
+fn rounding(space: &Space) -> f64 {
+    4.0 * (space.width() + 4) as f64 * f64::from(f32::EPSILON)
 }
 
 /// A point's squared norm, less that.
-fn low_norm(points: &Points, point: usize) -> f64 {
-    points.at(point).iter().map(|x| x * x).sum::<f64>() * (1.0 - rounding(points))
+fn low_norm(space: &Space, point: &[f64]) -> f64 {
+    space.norm(point) * (1.0 - rounding(space))
 }
 
 struct Block {
     points: std::ops::Range<usize>,
-    /// A row for each point: -2 x, then its squared norm. Rows that nothing passes fill up the last lanes.
+    /// A row for each point: its squared norm, -2 times its numbers, and its codes. Rows that nothing passes fill up
+    /// the last lanes.
     terms: DMatrix<f32>,
-    bounds: Vec<(f64, f64)>,
+    bounds: Vec<Bounds>,
 }
 
 impl Block {
-    fn new(all: &Points, points: std::ops::Range<usize>) -> Self {
-        let (width, rows) = (all.width, points.len().next_multiple_of(LANES));
-        let mut terms = DMatrix::zeros(rows, width + 1);
-        let (coordinates, norms) = terms.as_mut_slice().split_at_mut(rows * width);
+    fn new(space: &Space, all: &Points, points: std::ops::Range<usize>) -> Self {
+        let rows = points.len().next_multiple_of(LANES);
+        let mut terms = DMatrix::zeros(rows, all.width + 1);
+        let (norms, coordinates) = terms.as_mut_slice().split_at_mut(rows);
         norms.fill(f32::MAX);
-        for (row, point) in points.clone().enumerate() {
+        for (row, point) in points.clone().map(|point| all.at(point)).enumerate() {
             // A huge point passes every test.
-            let norm = low_norm(all, point);
+            let norm = low_norm(space, point);
             norms[row] = if norm < HUGE { norm as f32 } else { f32::MIN };
-            if norm < HUGE {
-                all.at(point)
-                    .iter()
-                    .enumerate()
-                    .for_each(|(axis, &x)| coordinates[axis * rows + row] = -2.0 * x as f32);
+            for (axis, &x) in point.iter().enumerate().take(if norm < HUGE { all.width } else { 0 }) {
+                coordinates[axis * rows + row] =
+                    if axis < space.numbers() { -2.0 * x as f32 } else { x as f32 };
             }
         }
-        let bounds = if points.len() < all.count { all.bounds(points.clone()) } else { Vec::new() };
+        let bounds = if points.len() < all.count { all.bounds(space, points.clone()) } else { Vec::new() };
         Self { points, terms, bounds }
+    }
+
+    /// Takes off a query's `products` what the levels that it shares with each point have added to the two norms.
+    #[inline(always)]
+    fn match_levels(&self, space: &Space, query: &[f64], products: &mut [f32]) {
+        let columns = self.terms.as_slice().chunks_exact(products.len()).skip(1);
+        for (axis, (codes, &own)) in columns.zip(query).enumerate().skip(space.numbers()) {
+            let (shared, own) = (2.0 * space.weight(axis, own) as f32, own as f32);
+            for (product, &code) in products.iter_mut().zip(codes) {
+                *product -= if code == own { shared } else { 0.0 };
+            }
+        }
     }
 }
 
-pub struct Index(Vec<Block>);
+pub struct Index {
+    pub space: Space,
+    pub points: Points,
+    blocks: Vec<Block>,
+}
 
 /// A query's nearest points so far, with their squared distances.
 struct Nearest<'a> {
@@ -99,7 +115,7 @@ impl Nearest<'_> {
     #[inline(always)]
     fn visit(
         &mut self,
-        all: &Points,
+        Index { space, points: all, .. }: &Index,
         block: &Block,
         products: &[f32],
         k: usize,
@@ -112,7 +128,7 @@ impl Nearest<'_> {
         }
         // The points that seem nearest go first, and usually leave no other within reach.
         let guess = kth_least(&least, k);
-        let guess = guess + (8.0 * rounding(all) * (2.0 * self.norm + f64::from(guess.abs()))) as f32;
+        let guess = guess + (8.0 * rounding(space) * (2.0 * self.norm + f64::from(guess.abs()))) as f32;
         let (mut done, mut limit) = (f32::NEG_INFINITY, limit.min(guess));
         while limit > done {
             let mut lanes = [0; LANES];
@@ -125,8 +141,7 @@ impl Nearest<'_> {
                     .iter()
                     .map(|&step| block.points.start + usize::from(step) * LANES + usize::from(lane));
                 for point in points.filter(|point| block.points.contains(point)) {
-                    let squares = all.at(point).iter().zip(self.query).map(|(x, y)| (x - y) * (x - y));
-                    self.found.push((squares.fold(0.0, |sum, square| sum + square), point as u32));
+                    self.found.push((space.squared_distance(all.at(point), self.query), point as u32));
                 }
             }
             self.settle(k, cases);
@@ -186,52 +201,55 @@ fn any(values: &[f32; LANES], wanted: impl Fn(f32) -> bool) -> bool {
 }
 
 impl Index {
-    pub fn new(points: &Points) -> Self {
+    pub fn new(space: Space, points: Points) -> Self {
         let size = block_size(points.count);
-        let block = |start: usize| Block::new(points, start..points.count.min(start + size));
-        Self((0..points.count).into_par_iter().step_by(size).map(block).collect())
+        let block = |start: usize| Block::new(&space, &points, start..points.count.min(start + size));
+        let blocks = (0..points.count).into_par_iter().step_by(size).map(block).collect();
+        Self { space, points, blocks }
     }
 
     /// For each of `chosen` queries, the points that hold its `k` nearest cases, and any that tie.
     pub fn nearest(
         &self,
-        points: &Points,
         queries: &Points,
         chosen: &[usize],
         k: usize,
         cases: &dyn Fn(u32) -> usize,
     ) -> Vec<Vec<(f64, u32)>> {
-        let own = queries.bounds(chosen.iter().copied());
-        let gap = |block: &Block| {
-            let gaps = block.bounds.iter().zip(&own).map(|(a, b)| (a.0 - b.1).max(b.0 - a.1).max(0.0));
-            gaps.map(|gap| gap * gap).sum::<f64>()
-        };
-        let mut order: Vec<(f64, &Block)> = self.0.iter().map(gap).zip(&self.0).collect();
+        let Self { space, blocks, .. } = self;
+        let own = queries.bounds(space, chosen.iter().copied());
+        let gap =
+            |block: &Block| block.bounds.iter().zip(&own).map(|(block, own)| block.gap(own)).sum::<f64>();
+        let mut order: Vec<(f64, &Block)> = blocks.iter().map(gap).zip(blocks).collect();
         order.sort_by(|a, b| a.0.total_cmp(&b.0));
         let start = |&query: &usize| Nearest {
             query: queries.at(query),
-            norm: low_norm(queries, query),
+            norm: low_norm(space, queries.at(query)),
             found: Vec::with_capacity(12),
             reach: f64::INFINITY,
         };
         let mut nearest: Vec<Nearest> = chosen.iter().map(start).collect();
-        let columns = DMatrix::from_fn(points.width + 1, chosen.len(), |axis, at| {
-            let Nearest { query, norm, .. } = nearest[at];
-            query.get(axis).map_or(1.0, |&x| if norm < HUGE { x as f32 } else { 0.0 })
+        let columns = DMatrix::from_fn(space.numbers() + 1, chosen.len(), |row, at| match nearest[at] {
+            _ if row == 0 => 1.0,
+            Nearest { query, norm, .. } if norm < HUGE => query[row - 1] as f32,
+            _ => 0.0,
         });
-        let height = self.0.first().map_or(LANES, |block| block.terms.nrows());
+        let height = blocks.first().map_or(LANES, |block| block.terms.nrows());
         let mut products = DMatrix::zeros(height, chosen.len());
         for (gap, block) in order {
             if nearest.iter().all(|nearest| gap > nearest.reach) {
                 break;
             }
             let rows = block.terms.nrows();
-            products.rows_mut(0, rows).gemm(1.0, &block.terms, &columns, 0.0);
+            products.rows_mut(0, rows).gemm(1.0, &block.terms.columns(0, columns.nrows()), &columns, 0.0);
             vectorised(
                 #[inline(always)]
                 || {
-                    for (nearest, products) in nearest.iter_mut().zip(products.as_slice().chunks(height)) {
-                        nearest.visit(points, block, &products[..rows], k, cases);
+                    for (nearest, products) in
+                        nearest.iter_mut().zip(products.as_mut_slice().chunks_mut(height))
+                    {
+                        block.match_levels(space, nearest.query, &mut products[..rows]);
+                        nearest.visit(self, block, &products[..rows], k, cases);
                     }
                 },
             );
@@ -242,41 +260,66 @@ impl Index {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use rand::RngExt;
 
     use super::*;
     use crate::base::Job;
+    use crate::data::{Column, Dataset};
+    use crate::model::frame::Frame;
+    use crate::model::knn::KNN;
 
     #[test]
-    fn finds_what_measuring_every_pair_finds() {
+    fn finds_what_measuring_every_pair_of_terms_finds() {
         let mut random = Job::default().random("test", 0);
-        let shapes = [(2, 1000, 0.0), (3, 6, 0.0), (12, 1000, 1e4), (5, 50, 1e25), (4, 50, 5e14)];
-        let sizes = [(1500, 5), (700, 1), (700, 40), (9, 5)];
-        for ((width, steps, offset), (size, k)) in
-            shapes.into_iter().flat_map(|shape| sizes.map(|size| (shape, size)))
-        {
-            let mut draw = |count: usize| {
-                let values = (0..count * width).map(|_| {
-                    offset + f64::from(random.random_range(-steps / 2..steps / 2)) * (1.0 + offset * 1e-8)
-                });
-                Points::distinct(values.collect(), width, count, block_size).0
-            };
-            let (points, queries) = (draw(size), draw(40));
-            let found = Index::new(&points).nearest(
-                &points,
-                &queries,
-                &(0..queries.count).collect::<Vec<_>>(),
-                k,
-                &|_| 1,
-            );
-            for (query, found) in found.iter().enumerate() {
-                let distance = |point| {
-                    points.at(point).iter().zip(queries.at(query)).map(|(x, y)| (x - y) * (x - y)).sum()
+        // The numbers, their steps and the size of one; and the levels of each category.
+        let shapes: [(usize, i32, f64, &[i32]); 7] = [
+            (2, 1000, 1.0, &[]),
+            (3, 6, 1.0, &[]),
+            (12, 1000, 1e-3, &[]),
+            (5, 50, 1e25, &[]),
+            (4, 50, 5e13, &[3]),
+            (1, 900, 0.01, &[2, 40, 1]),
+            (0, 0, 0.0, &[2, 3, 4, 5, 9, 9]),
+        ];
+        for (numbers, steps, step, levels) in shapes {
+            for (size, k, standardise) in
+                [(2500, 5, true), (2500, 3, false), (700, 1, true), (700, 40, false), (9, 5, true)]
+            {
+                let mut draw =
+                    |steps: i32| Vec::from_iter((0..size + 40).map(|_| random.random_range(0..steps)));
+                let number = |at: usize| {
+                    Column::numeric(
+                        format!("x{at}"),
+                        Vec::from_iter(draw(steps).iter().map(|&x| step * (0.5 + f64::from(x)))),
+                    )
                 };
-                let mut all: Vec<f64> = (0..points.count).map(distance).collect();
-                all.sort_by(f64::total_cmp);
-                all.truncate(all.partition_point(|&distance| distance <= all[k - 1] * (1.0 + TIE)));
-                assert_eq!(found.iter().map(|found| found.0).collect::<Vec<_>>(), all);
+                let mut columns: Vec<Column> = (0..numbers).map(number).collect();
+                let category = |(at, &levels)| {
+                    Column::categorical(format!("c{at}"), draw(levels).iter().map(|code| format!("v{code}")))
+                };
+                columns.extend(levels.iter().enumerate().map(category));
+                let data = Arc::new(Dataset::new("test", columns).unwrap());
+                let frame = Frame::of(&data, &Vec::from_iter(data.columns()), &KNN).unwrap();
+                let (space, values) = Space::of(&frame, &Vec::from_iter(0..size), standardise);
+                let points = Points::distinct(&space, values, size as usize, block_size).0;
+                let asked = space.coordinates(&frame, &Vec::from_iter(size..size + 40));
+                let queries = Points::distinct(&space, asked, 40, block_size).0;
+                let terms = space.expand(&points.values);
+                assert_eq!(space.contract(&terms), points.values);
+                let index = Index::new(space, points);
+                for query in 0..queries.count {
+                    let own = index.space.expand(queries.at(query));
+                    let distance =
+                        |terms: &[f64]| terms.iter().zip(&own).map(|(x, y)| (x - y) * (x - y)).sum();
+                    let all: Vec<f64> = terms.chunks(own.len()).map(distance).collect();
+                    let last = *all.clone().select_nth_unstable_by(k - 1, f64::total_cmp).1;
+                    let mut found = index.nearest(&queries, &[query], k, &|_| 1).concat();
+                    found.sort_by_key(|found| found.1);
+                    let expected = (0..).zip(all).filter(|point| point.1 <= last * (1.0 + TIE));
+                    assert!(found.iter().map(|found| found.1).eq(expected.map(|point| point.0)));
+                }
             }
         }
     }

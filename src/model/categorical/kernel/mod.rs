@@ -5,6 +5,7 @@
 //! to the query are kept apart from the rest, so that leaving one out never subtracts.
 
 mod grid;
+mod packed;
 mod products;
 mod sums;
 mod tally;
@@ -39,7 +40,7 @@ pub struct Cells {
     #[serde(skip)]
     smoothed: OnceLock<grid::Smoothed>,
     #[serde(skip)]
-    packed: OnceLock<tally::Packed>,
+    packed: OnceLock<packed::Packed>,
     #[serde(skip)]
     columns: OnceLock<products::Columns>,
 }

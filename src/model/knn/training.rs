@@ -1,0 +1,97 @@
+//! The training cases of a nearest-neighbour model.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::points::Points;
+use super::search::{self, Index};
+use super::{Scaling, Space};
+use crate::model::frame::{Frame, Schema, cached};
+use crate::model::interface::Sample;
+
+/// The cases are as large as the data, and of no use to a model that is only cross-validated, so they are
+/// made ready when they are first used.
+#[derive(Deserialize)]
+#[serde(from = "Saved")]
+pub struct Training {
+    source: Source,
+    ready: OnceLock<Ready>,
+}
+
+enum Source {
+    Rows { frame: Box<Frame>, rows: Vec<u32>, labels: Vec<u32>, standardise: bool },
+    Saved(Saved),
+}
+
+/// In a file, the points have all their terms.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    scaling: Scaling,
+    points: Points,
+    cases: Vec<(u32, u32)>,
+}
+
+pub struct Ready {
+    pub index: Index,
+    /// The cases as (point, class), sorted; and where each point's start.
+    cases: Vec<(u32, u32)>,
+    starts: Vec<usize>,
+}
+
+impl Ready {
+    fn new(space: Space, points: Points, cases: Vec<(u32, u32)>) -> Self {
+        let ends = cases
+            .chunk_by(|a, b| a.0 == b.0)
+            .scan(0, |end, run| Some(*end + run.len()).inspect(|&next| *end = next));
+        Self { index: Index::new(space, points), starts: [0].into_iter().chain(ends).collect(), cases }
+    }
+
+    pub fn cases_at(&self, point: u32) -> &[(u32, u32)] {
+        &self.cases[self.starts[point as usize]..self.starts[point as usize + 1]]
+    }
+}
+
+impl Training {
+    pub fn of(sample: &Sample, standardise: bool) -> Self {
+        let (frame, rows) = (sample.frame.without_layouts().into(), sample.rows.to_vec());
+        let labels = rows.iter().map(|&row| sample.labels[row as usize]).collect();
+        Self { source: Source::Rows { frame, rows, labels, standardise }, ready: OnceLock::new() }
+    }
+
+    pub fn ready(&self, schema: &Schema) -> &Ready {
+        cached(&self.ready, || match &self.source {
+            Source::Rows { frame, rows, labels, standardise } => {
+                let (space, values) = Space::of(frame, rows, *standardise);
+                let (points, places) = Points::distinct(&space, values, rows.len(), search::block_size);
+                let mut cases: Vec<(u32, u32)> = places.into_iter().zip(labels.iter().copied()).collect();
+                cases.sort_unstable();
+                Ready::new(space, points, cases)
+            }
+            Source::Saved(Saved { scaling, points, cases }) => {
+                let space = Space::new(schema, scaling.clone());
+                let points =
+                    Points { values: space.contract(&points.values), width: space.width(), ..*points };
+                Ready::new(space, points, cases.clone())
+            }
+        })
+    }
+}
+
+impl From<Saved> for Training {
+    fn from(saved: Saved) -> Self {
+        Self { source: Source::Saved(saved), ready: OnceLock::new() }
+    }
+}
+
+impl Serialize for Training {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Ready { index: Index { space, points, .. }, cases, .. } = match &self.source {
+            Source::Rows { frame, .. } => self.ready(&frame.schema),
+            Source::Saved(saved) => return saved.serialize(serializer),
+        };
+        let points =
+            Points { values: space.expand(&points.values), width: space.scaling.means.len(), ..*points };
+        Saved { scaling: space.scaling.clone(), points, cases: cases.clone() }.serialize(serializer)
+    }
+}
