@@ -65,14 +65,20 @@ pub struct Census {
 
 impl Census {
     pub fn of(bundles: &[Bundle], classes: usize) -> Self {
-        let (mut counts, mut attainable) = (vec![[0; LANES]; classes.div_ceil(LANES)], 0);
-        for bundle in bundles {
-            add(&mut counts[bundle.band as usize], bundle.cases);
-            attainable += bundle.attainable;
+        let mut counts = vec![[0; LANES]; classes.div_ceil(LANES)];
+        match &mut counts[..] {
+            // A single band stays in a register.
+            [only] => {
+                *only = bundles.iter().fold([0; LANES], |mut sums, bundle| {
+                    add(&mut sums, bundle.cases);
+                    sums
+                })
+            }
+            counts => bundles.iter().for_each(|bundle| add(&mut counts[bundle.band as usize], bundle.cases)),
         }
         let mut counts = counts.into_flattened();
         counts.truncate(classes);
-        Self { counts, attainable }
+        Self { counts, attainable: bundles.iter().map(|bundle| bundle.attainable).sum() }
     }
 
     /// The cases of the largest class.

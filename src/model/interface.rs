@@ -86,11 +86,13 @@ impl Sample<'_> {
     }
 
     pub fn class_sizes(&self) -> Vec<f64> {
-        let mut sizes = vec![0usize; self.classes.len()];
-        for &row in self.rows {
-            sizes[self.label(row)] += 1;
-        }
-        sizes.into_iter().map(|size| size as f64).collect()
+        // Neighbours are often of one class, so they take turns among four counters and need not wait for each other.
+        let (mut sizes, (whole, rest)) = (vec![[0u32; 4]; self.classes.len()], self.rows.as_chunks::<4>());
+        let mut count =
+            |rows: &[u32]| rows.iter().enumerate().for_each(|(turn, &row)| sizes[self.label(row)][turn] += 1);
+        whole.iter().for_each(|rows| count(rows));
+        count(rest);
+        sizes.into_iter().map(|sizes| sizes.iter().sum::<u32>().into()).collect()
     }
 
     /// Folds for a choice made within the training cases; `None` if they are too few to divide.

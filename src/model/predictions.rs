@@ -1,5 +1,6 @@
 //! From log scores to posteriors and labels, the same for every model.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use super::frame::Frame;
@@ -62,11 +63,10 @@ pub(super) fn decide(
         let (mut best, mut top, mut second) = (0, f64::NEG_INFINITY, f64::NEG_INFINITY);
         for (class, (score, log_prior)) in scores.iter_mut().zip(&log_prior).enumerate() {
             // A score that overflowed says nothing, so it counts as probability 0.
-            *score = if *score < f64::INFINITY { *score + log_prior } else { f64::NEG_INFINITY };
-            best = if *score > top { class } else { best };
-            let lower = if *score > top { top } else { *score };
-            (top, second) =
-                (if *score > top { *score } else { top }, if lower > second { lower } else { second });
+            let own = if *score < f64::INFINITY { *score + log_prior } else { f64::NEG_INFINITY };
+            let lower = if own < top { own } else { top };
+            (*score, best) = (own, select_unpredictable(own > top, class, best));
+            (top, second) = (if own > top { own } else { top }, if lower > second { lower } else { second });
         }
         let impossible = top == f64::NEG_INFINITY;
         let mut tied = false;

@@ -24,7 +24,7 @@ const COMMON: &[Opt] = &[
 #[derive(Clone)]
 pub struct Spec {
     pub(crate) family: &'static Family,
-    pub(crate) options: Options,
+    pub(crate) options: Arc<Options>,
     pub(super) learner: Arc<dyn Learner>,
 }
 
@@ -70,7 +70,7 @@ impl Spec {
                     .about("prior"));
             }
         }
-        Ok(Self { family, learner: (family.learner)(&options)?, options })
+        Ok(Self { family, learner: (family.learner)(&options)?, options: options.into() })
     }
 
     /// Whether this stands for another tool's results, which are never refitted.
