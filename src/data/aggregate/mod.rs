@@ -1,15 +1,19 @@
 //! From readings to one interval a group.
 
+mod labels;
+mod readings;
+
 use std::path::Path;
 
 use foldhash::fast::FixedState;
 use indexmap::{IndexMap, IndexSet};
+use labels::{Carried, Labels};
 use prefetch_index::prefetch_index;
 use rayon::prelude::*;
-use smallvec::SmallVec;
+use readings::Variable;
 
-use super::{Categories, Column, Dataset, Edit, Intervals, LoadOptions, MISSING, Values, read};
-use crate::base::text::{count, exact, list, rounded};
+use super::{Column, Dataset, Edit, Intervals, LoadOptions, MISSING, Values, read};
+use crate::base::text::{count, list, rounded};
 use crate::base::{Error, Job, Remark, Result, bail, ensure, limits};
 
 /// What to do with a group whose readings have several classes.
@@ -55,123 +59,15 @@ impl Aggregation {
     }
 }
 
-/// One group's readings of one variable. The sums are about the first reading, for accuracy. Aligned, it is
-/// fetched in one cache line.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Tally {
-    low: f64,
-    high: f64,
-    first: f64,
-    count: f64,
-    sum: f64,
-    squares: f64,
-}
-
-impl Tally {
-    const EMPTY: Self =
-        Self { low: f64::INFINITY, high: f64::NEG_INFINITY, first: 0.0, count: 0.0, sum: 0.0, squares: 0.0 };
-
-    fn add(&mut self, reading: f64) {
-        if self.count == 0.0 {
-            self.first = reading;
+/// Shows each row's value to the `state` of its group, if it has one. The groups come in any order, so a later
+/// row's state is fetched meanwhile.
+#[inline(always)]
+fn in_turn<S, V: Copy>(states: &mut [S], group_of: &[u32], values: &[V], visit: impl Fn(&mut S, V)) {
+    for (row, (&group, &value)) in group_of.iter().zip(values).enumerate() {
+        group_of.get(row + 48).inspect(|&&later| prefetch_index(&*states, later as usize));
+        if let Some(state) = states.get_mut(group as usize) {
+            visit(state, value);
         }
-        let offset = reading - self.first;
-        self.low = if reading < self.low { reading } else { self.low };
-        self.high = if reading > self.high { reading } else { self.high };
-        self.count += 1.0;
-        self.sum += offset;
-        self.squares += offset * offset;
-    }
-
-    /// The bounds, and the mean of ((x - centre) / range)^2, which estimates delta.
-    fn finish(&self) -> [f64; 3] {
-        if self.count == 0.0 {
-            return [f64::NAN; 3];
-        }
-        let centre = self.low.midpoint(self.high) - self.first;
-        let moment = (self.squares - 2.0 * centre * self.sum) / self.count + centre * centre;
-        [self.low, self.high, (moment / (self.high - self.low).powi(2)).clamp(0.0, 0.25)]
-    }
-}
-
-#[derive(Default)]
-struct Variable {
-    tallies: Vec<Tally>,
-    /// Each group's readings, when tails are to be cut.
-    readings: Vec<Vec<f64>>,
-}
-
-/// Labels that keep their codes from one batch of rows to the next.
-#[derive(Default)]
-struct Labels {
-    texts: IndexSet<String, FixedState>,
-    /// The codes of numbers, by their bits, so that each is spelt only once.
-    of_numbers: foldhash::HashMap<u64, u32>,
-}
-
-impl Labels {
-    fn code(texts: &mut IndexSet<String, FixedState>, label: &str) -> u32 {
-        texts.get_index_of(label).unwrap_or_else(|| texts.insert_full(label.into()).0) as u32
-    }
-
-    fn codes(&mut self, categories: &Categories) -> Vec<u32> {
-        let codes: Vec<u32> =
-            categories.levels.iter().map(|level| Self::code(&mut self.texts, level)).collect();
-        categories.spread(&codes, MISSING)
-    }
-
-    fn codes_of(&mut self, column: &Column) -> Result<Vec<u32>> {
-        let Values::Numeric(numbers) = &*column.values else {
-            return Ok(column
-                .as_categorical()?
-                .values
-                .categories()
-                .map(|categories| self.codes(categories))
-                .unwrap_or_default());
-        };
-        let mut fresh =
-            |number: f64| if number.is_nan() { MISSING } else { Self::code(&mut self.texts, &exact(number)) };
-        Ok(numbers
-            .iter()
-            .map(|&number| *self.of_numbers.entry(number.to_bits()).or_insert_with(|| fresh(number)))
-            .collect())
-    }
-
-    fn get(&self, code: u32) -> &str {
-        self.texts.get_index(code as usize).map_or("", String::as_str)
-    }
-}
-
-/// A column of labels that carries over to the groups: how often each group has each label.
-#[derive(Default)]
-struct Carried {
-    labels: Labels,
-    counts: Vec<SmallVec<[(u32, usize); 1]>>,
-}
-
-impl Carried {
-    fn add(&mut self, categories: &Categories, group_of: &[u32], groups: usize) {
-        self.counts.resize(groups, SmallVec::new());
-        for (&group, code) in group_of.iter().zip(self.labels.codes(categories)) {
-            let Some(counts) = self.counts.get_mut(group as usize).filter(|_| code != MISSING) else {
-                continue;
-            };
-            match counts.iter().position(|&(other, _)| other == code) {
-                Some(at) => counts[at].1 += 1,
-                // Past a thousand labels the group is surely mixed, and more would only cost time.
-                None if counts.len() < limits::CLASSES.most => counts.push((code, 1)),
-                None => {}
-            }
-        }
-    }
-
-    /// The commonest label, the first in order on a tie, and its share.
-    fn majority(&self, group: usize) -> (&str, f64) {
-        let counts = self.counts.get(group).map_or(&[][..], SmallVec::as_slice);
-        let total: usize = counts.iter().map(|count| count.1).sum();
-        let best = counts.iter().min_by_key(|&&(code, n)| (std::cmp::Reverse(n), self.labels.get(code)));
-        best.map_or(("", f64::NAN), |&(code, n)| (self.labels.get(code), n as f64 / total as f64))
     }
 }
 
@@ -219,28 +115,8 @@ impl Groups {
         let mut variables: Vec<_> = self.variables.iter_mut().collect();
         variables.par_iter_mut().try_for_each(|(name, variable)| {
             let Some((lower, upper)) = data.column(name)?.values.bounds() else { return Ok(()) };
-            variable.tallies.resize(groups, Tally::EMPTY);
-            variable.readings.resize(if how.trim > 0.0 { groups } else { 0 }, Vec::new());
             for readings in if std::ptr::eq(lower, upper) { vec![lower] } else { vec![lower, upper] } {
-                let present = group_of
-                    .iter()
-                    .zip(readings)
-                    .enumerate()
-                    .filter(|(_, (group, reading))| **group != MISSING && !reading.is_nan());
-                match (&mut variable.readings[..], &mut variable.tallies[..]) {
-                    ([], tallies) => {
-                        for (row, (&group, &reading)) in present {
-                            // The groups come in any order, so a later row's tally is fetched meanwhile.
-                            group_of
-                                .get(row + 48)
-                                .inspect(|&&later| prefetch_index(&*tallies, later as usize));
-                            tallies[group as usize].add(reading);
-                        }
-                    }
-                    (kept, _) => {
-                        present.for_each(|(_, (&group, &reading))| kept[group as usize].push(reading))
-                    }
-                }
+                variable.add(readings, &group_of, groups, how.trim);
             }
             job.check()
         })
@@ -263,7 +139,7 @@ impl Groups {
                 .for_each(|(g, _)| *g = MISSING);
         }
         for (codes, (labels, pairs, last)) in codes.iter().zip(&mut self.keys) {
-            last.resize(labels.texts.len(), (MISSING, MISSING));
+            last.resize(labels.count(), (MISSING, MISSING));
             for (group, &code) in group_of.iter_mut().zip(codes).filter(|(group, _)| **group != MISSING) {
                 let last = &mut last[code as usize];
                 if last.0 != *group {
@@ -407,24 +283,6 @@ impl Groups {
             )));
         }
         said
-    }
-}
-
-impl Variable {
-    fn finish(mut self, groups: usize, trim: f64) -> Values {
-        self.tallies.resize(groups, Tally::EMPTY);
-        for (tally, mut readings) in self.tallies.iter_mut().zip(self.readings) {
-            let cut =
-                ((trim * readings.len() as f64 + 1e-9) as usize).min(readings.len().saturating_sub(1) / 2);
-            let end = readings.len() - cut;
-            if cut > 0 {
-                readings.select_nth_unstable_by(cut, f64::total_cmp);
-                readings[cut..].select_nth_unstable_by(end - cut, f64::total_cmp);
-            }
-            readings[cut..end].iter().for_each(|&reading| tally.add(reading));
-        }
-        let part = |at: usize| self.tallies.iter().map(|tally| tally.finish()[at]).collect();
-        Values::Interval(Intervals { lower: part(0), upper: part(1), latent: Some(part(2)) })
     }
 }
 
