@@ -110,6 +110,8 @@ ALONE = [
     'aggregate by=class from="large.csv"',
     'aggregate by=unit from="readings.parquet" trim=0.05',
 ]
+STUDIED = {"bahadur": ["foim", "cart", "fmm", "hierm"], "gaussian": ["lda", "qda", "cart", "knn"], "interval": ["ifda"]}
+CLASSES = [2, 4, 10]
 
 
 def report(work: str, peer: str, theirs: float, ours: float, goal: float, memory: str = "") -> None:
@@ -131,6 +133,16 @@ def race(row: Row) -> None:
     report(row.work, row.peer, seconds, ours.seconds, row.goal, f"{ours.megabytes:.0f} MB")
 
 
+def studies() -> None:
+    """Studies of 1,000 cases of 10 variables, with the default replicates and folds; a slow one runs once."""
+    print_heading("study", *[f"{classes} classes" for classes in CLASSES])
+    for generator, models in STUDIED.items():
+        for model in models:
+            scripts = [f"study {generator} K={k} P=10 n={1000 // k} models=[{model}]" for k in CLASSES]
+            timed = run if model == "ifda" else fastest
+            print_row(f"`{generator}`, `{model}`", *[duration(timed(script).seconds) for script in scripts])
+
+
 def main(chosen: list[str]) -> None:
     run(f'sim {DESIGN}; population; save "population.csv"')
     print_heading("work", "peer", "its time", "dda", "ratio", "goal", "dda's peak memory")
@@ -149,6 +161,8 @@ def main(chosen: list[str]) -> None:
         for script in ALONE:
             done = fastest(script, "text")
             print_row(f"`{script}`", duration(done.seconds), f"{done.megabytes:.0f} MB")
+    if "studies" in chosen or not chosen:
+        studies()
 
 
 if __name__ == "__main__":

@@ -119,3 +119,12 @@ fn a_streamed_column_that_starts_empty_keeps_its_place() {
     let outputs = Lab::with(csv("day,x,y", 150_003, row)).run("aggregate by=day from=\"t.csv\"");
     assert_eq!(outputs.texts("aggregate", "column")[1..3], ["x", "y"]);
 }
+
+#[test]
+fn numbers_of_any_size_name_their_own_groups() {
+    let keys = ["0", "7", "7.5", "-7", "1048575", "1048576", "4294967303"];
+    let mut lab = Lab::with(csv("unit,x", 21, |row| format!("{},{row}", keys[row % 7])));
+    let outputs = lab.run("load \"t.csv\"; aggregate by=unit; head 10");
+    assert_eq!(outputs.texts("head", "case"), keys);
+    assert_eq!(outputs.numbers("head", "count"), [3.0; 7]);
+}

@@ -166,3 +166,24 @@ fn a_predictor_that_leaks_is_pointed_out() {
     let outputs = lab.run("load \"t.csv\"; fit cart");
     assert!(outputs.says("`outcome` gives the class away") && outputs.says("group=\"patient\""), "{outputs}");
 }
+
+/// So many indicators are made as they are used, while columns of numbers are held.
+#[test]
+fn a_category_of_many_levels_acts_as_its_indicators() {
+    const LEVELS: usize = 110;
+    let mut random = random(1);
+    let indicators = Vec::from_iter((1..LEVELS).map(|level| format!("is{level}"))).join(",");
+    let mut lab = Lab::with(csv(&format!("x,town,{indicators},class"), 10_000, |row| {
+        let (level, x) =
+            (random.random_range(0..LEVELS - 9 * (row % 2)), normal(&mut random) + (row % 2) as f64);
+        let cells = Vec::from_iter((1..LEVELS).map(|own| if own == level { "1" } else { "0" })).join(",");
+        format!("{x},t{level:03},{cells},k{}", row % 2)
+    }));
+    lab.run("load \"t.csv\"");
+    for model in ["lda", "qda shrink=auto"] {
+        let [coded, spelt] = ["town", &indicators].map(|vars| {
+            lab.run(&format!("fit {model} vars=[x, {vars}]; predict folds=2")).numbers("predict", "p_k1")
+        });
+        assert_close(&coded, &spelt, 1e-9);
+    }
+}

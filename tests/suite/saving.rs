@@ -58,7 +58,9 @@ const JUDGED: &str = "predict on=data; classmap on=data";
 
 #[test]
 fn a_saved_model_gives_the_same_results_in_a_new_process() {
-    for (model, data) in MODELS.into_iter().chain([("external probs=\"p_\"", "load \"t.csv\"")]) {
+    let others =
+        [("external probs=\"p_\"", "load \"t.csv\""), ("knn", "use penguins; filter sex == \"male\"")];
+    for (model, data) in MODELS.into_iter().chain(others) {
         let lab = Lab::with(csv("x,p_a,p_b,class", 20, |row| {
             format!("{},0.25,0.75,{}", row * row, ["a", "b"][row % 2])
         }));

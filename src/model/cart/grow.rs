@@ -186,3 +186,62 @@ impl Grower<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use rand::RngExt;
+
+    use super::*;
+    use crate::data::{Column, Dataset};
+    use crate::model::cart::{CART, screen};
+    use crate::model::frame::Frame;
+
+    /// With a `cp` of 0 no branch is given up, and with many classes, though empty, no place is screened.
+    #[test]
+    fn the_short_cuts_change_no_tree() {
+        let job = Job::default();
+        let mut random = job.random("test", 0);
+        for (classes, cases, cp, minbucket) in
+            [(2, 700, 0.01, 7), (4, 900, 0.004, 1), (7, 2500, 0.002, 20), (8, 90, 0.03, 2)].repeat(3)
+        {
+            let labels: Vec<u32> = (0..cases).map(|_| random.random_range(0..classes)).collect();
+            // Numbers with ever more ties and missing values.
+            let column = |(at, steps): (u32, f64)| {
+                let value = |&label: &u32| {
+                    let value =
+                        (steps * (f64::from((label + at) % 3) + 4.0 * random.random::<f64>())).round();
+                    if random.random_bool(0.05 * f64::from(at)) { f64::NAN } else { value }
+                };
+                Column::numeric(format!("x{at}"), Vec::from_iter(labels.iter().map(value)))
+            };
+            let data = Arc::new(
+                Dataset::new("test", (0..).zip([1e6, 1e6, 30.0, 1.0]).map(column).collect()).unwrap(),
+            );
+            let frame = Frame::of(&data, &Vec::from_iter(data.columns()), &CART).unwrap();
+            let settings = Settings { minsplit: 3 * minbucket, minbucket, cp: Some(cp), depth: 30 };
+            let splits = |classes: usize, grown_at: f64| {
+                let (classes, rows) = (&vec![String::new(); classes], &Vec::from_iter(0..cases));
+                let mut root = grow(
+                    &settings,
+                    &Sample { frame: &frame, labels: &labels, classes, rows },
+                    grown_at,
+                    &job,
+                )
+                .unwrap();
+                root.prune(cp * root.errors());
+                let splits =
+                    root.walk().filter_map(|(depth, node)| node.split.as_ref().map(|split| (depth, split)));
+                Vec::from_iter(
+                    splits.map(|(depth, split)| {
+                        serde_json::json!([depth, split.rule, split.gain, split.worth])
+                    }),
+                )
+            };
+            let expected = splits(screen::CLASSES + 1, 0.0);
+            assert!(!expected.is_empty());
+            assert_eq!(splits(classes as usize, cp), expected);
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! A data set's predictors in the form that models read.
 
 mod codes;
+mod coding;
 mod fill;
 mod matrix;
 mod patterns;
@@ -9,8 +10,9 @@ mod schema;
 use std::sync::{Arc, OnceLock};
 
 pub use codes::Codes;
+pub use coding::{Coding, Term};
 pub use fill::Fill;
-pub use matrix::{Coding, Matrix, Term, Terms};
+pub use matrix::{Matrix, Terms};
 pub use patterns::Patterns;
 use prefetch_index::prefetch_index;
 use rayon::prelude::*;
