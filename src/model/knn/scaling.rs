@@ -100,7 +100,7 @@ impl Space {
             [means, factors].map(|all| Vec::from_iter(self.numbers.iter().map(|&term| all[term])));
         for row in cells.chunks_mut(self.width().max(1)) {
             for (x, (mean, factor)) in row.iter_mut().zip(means.iter().zip(&factors)) {
-                *x = ((*x - mean) * factor).clamp(-1e150, 1e150);
+                *x = if *factor > 0.0 { ((*x - mean) * factor).clamp(-1e150, 1e150) } else { 0.0 };
             }
         }
         cells

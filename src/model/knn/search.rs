@@ -141,7 +141,10 @@ impl Nearest<'_> {
                     .iter()
                     .map(|&step| block.points.start + usize::from(step) * LANES + usize::from(lane));
                 for point in points.filter(|point| block.points.contains(point)) {
-                    self.found.push((space.squared_distance(all.at(point), self.query), point as u32));
+                    let distance = space.squared_distance(all.at(point), self.query);
+                    if distance <= self.reach {
+                        self.found.push((distance, point as u32));
+                    }
                 }
             }
             self.settle(k, cases);

@@ -72,19 +72,19 @@ fn relative_weights<const N: usize>(levels: usize, s: Lanes<N>) -> [Lanes<N>; 3]
 impl Cells {
     pub fn of(sample: &Sample) -> Self {
         let ((firsts, places), frame) = (sample.frame.patterns().distinct(sample.rows), sample.frame);
-        let mut counts = vec![0; sample.classes.len() * firsts.len()];
-        for (&row, cell) in sample.rows.iter().zip(places) {
-            counts[sample.label(row) * firsts.len() + cell as usize] += 1;
-        }
-        let of_class = |class: usize| {
-            let counts = &counts[class * firsts.len()..][..firsts.len()];
+        let with_room = |size: f64| Vec::with_capacity(size as usize);
+        let mut cases: Vec<Vec<u32>> = sample.class_sizes().into_iter().map(with_room).collect();
+        sample.rows.iter().zip(places).for_each(|(&row, cell)| cases[sample.label(row)].push(cell));
+        let mut counts = vec![0; firsts.len()];
+        let of_class = |cases: Vec<u32>| {
+            cases.iter().for_each(|&cell| counts[cell as usize] += 1);
             let occupied = indices_where(0..counts.len() as u32, |cell| counts[cell as usize] > 0);
-            occupied.iter().map(|&cell| (cell, counts[cell as usize])).collect()
+            occupied.iter().map(|&cell| (cell, std::mem::take(&mut counts[cell as usize]))).collect()
         };
         Self {
             levels: frame.schema.level_counts(),
             codes: frame.codes().rows(&firsts).concat(),
-            members: (0..sample.classes.len()).map(of_class).collect(),
+            members: cases.into_iter().map(of_class).collect(),
             incomplete: if frame.missing() == 0 { false.into() } else { OnceLock::new() },
             ..Self::default()
         }
