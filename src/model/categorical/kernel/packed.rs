@@ -53,13 +53,17 @@ impl Packed {
         let mut packed =
             Self { digits, first_bits, first_presence: incomplete.then_some(bit), classes: Vec::new() };
         let by_byte = |members: &Vec<(u32, u32)>| {
-            let (mut bytes, mut bits) = (vec![0; members.len() * packed.width()], packed.no_bits());
-            for (at, &(cell, _)) in members.iter().enumerate() {
-                packed.pack(cells.row(cell), &cells.levels, &mut bits);
-                bits.values
-                    .iter()
-                    .enumerate()
-                    .for_each(|(byte, &value)| bytes[byte * members.len() + at] = value);
+            let mut bytes = vec![0; members.len() * packed.width()];
+            // A variable at a time, no write waits for the last. A few members at a time stay in the cache.
+            for (start, some) in (0..).step_by(256).zip(members.chunks(256)) {
+                let rows: Vec<&[u16]> = some.iter().map(|member| cells.row(member.0)).collect();
+                for (variable, &levels) in cells.levels.iter().enumerate() {
+                    for (at, row) in (start..).zip(&rows) {
+                        let set =
+                            |bit: usize, value: u8| bytes[bit / 8 * members.len() + at] |= value << (bit % 8);
+                        packed.each_bit(variable, row[variable], levels, set);
+                    }
+                }
             }
             bytes
         };
@@ -78,20 +82,23 @@ impl Packed {
     pub fn pack(&self, codes: &[u16], levels: &[usize], Bits { values, counted }: &mut Bits) {
         values.fill(0);
         counted.fill(0);
-        let mut set = |bit: usize, value: u8| {
-            values[bit / 8] |= value << (bit % 8);
-            counted[bit / 8] |= 1 << (bit % 8);
-        };
-        let variables = codes.iter().zip(levels).zip(&self.first_bits).enumerate();
-        for (at, ((&code, &levels), &first)) in
-            variables.filter(|(_, ((code, levels), _))| usize::from(**code) < **levels)
-        {
-            match (self.first_presence, levels) {
-                (None, 2) => set(first, code as u8),
-                _ => set(first + usize::from(code), 1),
-            }
-            self.first_presence.inspect(|first| set(first + at, 1));
+        for (variable, (&code, &levels)) in codes.iter().zip(levels).enumerate() {
+            self.each_bit(variable, code, levels, |bit, value| {
+                values[bit / 8] |= value << (bit % 8);
+                counted[bit / 8] |= 1 << (bit % 8);
+            });
         }
+    }
+
+    /// Shows `set` each bit that counts where a variable has this code, and its value.
+    #[inline(always)]
+    fn each_bit(&self, variable: usize, code: u16, levels: usize, mut set: impl FnMut(usize, u8)) {
+        match (self.first_presence, levels) {
+            _ if usize::from(code) == levels => return,
+            (None, 2) => set(self.first_bits[variable], code as u8),
+            _ => set(self.first_bits[variable] + usize::from(code), 1),
+        }
+        self.first_presence.inspect(|first| set(first + variable, 1));
     }
 
     /// Writes the signature of each of a class's `size` cells.

@@ -66,21 +66,28 @@ impl Cells {
                 };
                 for (class, (members, out)) in self.members.iter().zip(out).enumerate() {
                     let equal = Some(query.places[class]).filter(|&at| at != MISSING).map(|at| at as usize);
-                    vectorised(
+                    *out = vectorised(
                         #[inline(always)]
-                        || packed.tally(class, members, &repeated[class], equal, &bits, &mut room),
+                        || {
+                            packed.tally(class, members, &repeated[class], equal, &bits, &mut room);
+                            terms.clear();
+                            let mut total = Lanes::ZERO;
+                            for (first, tally) in (0..).step_by(radices[0]).zip(room.tally.chunks(radices[0]))
+                            {
+                                let Some(most) = tally.iter().rposition(|&count| count > 0) else { continue };
+                                // Horner's rule, relative to the largest term.
+                                let (largest, mut sum) = (term(first + most as u32) - own, Lanes::ZERO);
+                                for &count in tally[..=most].iter().skip_while(|&&count| count == 0) {
+                                    sum = sum * one_fewer + f64::from(count);
+                                }
+                                match are_logs {
+                                    true => terms.push((1.0, largest + sum.map(ln))),
+                                    false => total += largest.map(exp) * sum,
+                                }
+                            }
+                            if are_logs { log_sum(terms.iter().copied()) } else { total }
+                        },
                     );
-                    terms.clear();
-                    for (first, tally) in (0..).step_by(radices[0]).zip(room.tally.chunks(radices[0])) {
-                        let Some(most) = tally.iter().rposition(|&count| count > 0) else { continue };
-                        // Horner's rule, relative to the largest term.
-                        let sum = tally[..=most]
-                            .iter()
-                            .fold(Lanes::ZERO, |sum, &count| sum * one_fewer + f64::from(count));
-                        terms.push((1.0, term(first + most as u32) + sum.map(ln)));
-                    }
-                    let log = log_sum(terms.iter().copied()) - own;
-                    *out = if are_logs { log } else { log.map(exp) };
                 }
             }
         })
