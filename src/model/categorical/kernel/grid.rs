@@ -99,7 +99,9 @@ impl<'a> Grid<'a> {
         match cells.smoothed.get() {
             Some(kept) if kept.spare == self.spare => 0.0,
             _ if size <= SMALL => 2.0 * steps,
-            _ if self.states() <= 1 << 21 => 8.0 * steps,
+            _ if self.states() <= 1 << 19 => 8.0 * steps,
+            // So large a grid outweighs the data until there are many cases, so it counts as dearer than it is.
+            _ if self.states() <= 1 << 21 => 40.0 * steps,
             _ => f64::INFINITY,
         }
     }
