@@ -32,8 +32,11 @@ impl Packing {
     pub fn sorted_lists(self, sample: &Sample) -> Vec<Vec<Entry>> {
         const ABSENT: Entry = Entry::MAX;
         let (orders, cases) = (sample.frame.orders(), sample.rows.len());
-        let mut entries = vec![ABSENT; if orders.is_empty() { 0 } else { sample.labels.len() }];
-        for &row in sample.rows.iter().filter(|_| !orders.is_empty()) {
+        if orders.is_empty() {
+            return Vec::new();
+        }
+        let mut entries = vec![ABSENT; sample.labels.len()];
+        for &row in sample.rows {
             entries[row as usize] = row << self.class_bits | sample.labels[row as usize];
         }
         let list = |order: &Vec<u32>| {

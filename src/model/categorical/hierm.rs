@@ -177,7 +177,7 @@ impl Hierm {
 
 impl Fitted for Hierm {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let (sizes, queries) = (self.cells.sizes(), frame.codes().rows(rows));
+        let (sizes, codes) = (self.cells.sizes(), frame.codes());
         let sums = self.cells.sums_of_rows(frame, rows, smoothing::lanes(self.settings.lambda), job)?;
         let shares = log_shares(&sizes);
         let pairs = self.nodes.iter().map(|node| Pair {
@@ -189,7 +189,7 @@ impl Fitted for Hierm {
         });
         let pairs: Vec<Pair> = pairs.collect();
         job.blocks(
-            &(0..queries.len() as u32).collect::<Vec<_>>(),
+            &(0..rows.len() as u32).collect::<Vec<_>>(),
             256,
             shares.len(),
             |block, out: &mut [f64]| {
@@ -197,7 +197,7 @@ impl Fitted for Hierm {
                     *score = if share.is_finite() { -share } else { share };
                 }
                 for (node, pair) in self.nodes.iter().zip(&pairs) {
-                    let evidence = pair.evidence(block, |query| queries[query as usize]);
+                    let evidence = pair.evidence(block, |query| codes.row(rows[query as usize]));
                     for (group, logs) in
                         node.groups.iter().zip(node.rule.posteriors(evidence, node.sizes, node.beta))
                     {

@@ -90,8 +90,8 @@ impl Cases {
         for trial in trials {
             let (pooled, scored) = (trial.trained().counts().pooled(groups), trial.scored());
             all.extend(trial.left_out(groups).map(|left_out| {
-                let (groups, foim) =
-                    ([0, 1].map(|side| left_out.groups[side]), pooled.ratios(&left_out.removed));
+                let groups = [0, 1].map(|side| left_out.groups[side]);
+                let foim = pooled.ratios(&groups.map(|group| group.removed));
                 let pair = Pair { sums: &trial.sums, groups, lane, foim, sizes };
                 let members = left_out.cells.concat();
                 let cells: Vec<u32> = members.iter().map(|member| member.0).collect();

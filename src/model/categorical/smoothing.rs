@@ -62,12 +62,11 @@ impl<'a> Trial<'a> {
     pub fn left_out<'b>(&'b self, groups: &'b [Vec<usize>]) -> impl Iterator<Item = LeftOut<'b>> {
         let sizes = self.trained().sizes();
         (0..groups.len()).map(move |own| {
-            let removed: Vec<f64> =
-                (0..groups.len()).map(|group| f64::from(group == own && self.parts.is_none())).collect();
+            let removed = |group: usize| f64::from(group == own && self.parts.is_none());
             let seen =
-                groups.iter().zip(&removed).map(|(classes, &removed)| Group::new(classes, &sizes, removed));
+                groups.iter().enumerate().map(|(group, classes)| Group::new(classes, &sizes, removed(group)));
             let cells = groups[own].iter().map(|&class| &self.scored().members[class][..]).collect();
-            LeftOut { own, cells, groups: seen.collect(), removed }
+            LeftOut { own, cells, groups: seen.collect() }
         })
     }
 }
@@ -79,8 +78,6 @@ pub struct LeftOut<'a> {
     pub cells: Vec<&'a [(u32, u32)]>,
     /// Every group, without the case that is scored.
     pub groups: Vec<Group<'a>>,
-    /// For each group, how many cases equal to the scored one must come out of it.
-    pub removed: Vec<f64>,
 }
 
 /// The Brier score of each lane, summed over cases and groups, with priors held at the groups' `sizes`.
@@ -104,11 +101,10 @@ pub fn brier(trials: &[Trial], groups: &[Vec<usize>], sizes: &[f64]) -> [f64; 8]
 #[inline(always)]
 fn errors(sums: &Sums, left_out: &LeftOut, sizes: &[f64], weights: &mut [Lanes]) -> Lanes {
     let (groups, sizes) = (&left_out.groups[..weights.len()], &sizes[..weights.len()]);
-    let squares =
-        |own: usize| sizes.iter().enumerate().map(move |(group, size)| (size, f64::from(group == own)));
+    let targets = || sizes.iter().enumerate().map(|(group, size)| (size, f64::from(group == left_out.own)));
     let cases: f64 = sizes.iter().sum();
     // Where every density is zero, the priors are the posteriors.
-    let of_priors: f64 = squares(left_out.own).map(|(size, truth)| (size / cases - truth).powi(2)).sum();
+    let of_priors: f64 = targets().map(|(size, truth)| (size / cases - truth).powi(2)).sum();
     let mut total = Lanes::ZERO;
     for &(cell, cases) in left_out.cells.iter().copied().flatten() {
         for (weight, group) in weights.iter_mut().zip(groups) {
@@ -120,7 +116,7 @@ fn errors(sums: &Sums, left_out: &LeftOut, sizes: &[f64], weights: &mut [Lanes])
             sum += weight * size;
         }
         let scale = Lanes::ONE / sum;
-        for (&weight, (&size, truth)) in weights.iter().zip(squares(left_out.own)) {
+        for (&weight, (&size, truth)) in weights.iter().zip(targets()) {
             let error = weight * size * scale - truth;
             errors += error * error;
         }

@@ -60,14 +60,14 @@ impl Points {
     ) -> (Self, Vec<u32>) {
         let all = Self { values, width: space.width(), count };
         let mut seen = IndexSet::with_capacity_and_hasher(count.min(4096), FixedState::default());
-        let (mut firsts, mut numbers) = (Vec::new(), Vec::with_capacity(count));
+        let (mut points, mut numbers) = (Vec::new(), Vec::with_capacity(count));
         for row in 0..count {
             let (number, is_new) = seen.insert_full(Row(all.at(row)));
-            firsts.extend(is_new.then_some(row as u32));
+            points.extend(is_new.then_some(row as u32));
             numbers.push(number as u32);
         }
         drop(seen);
-        let mut points = firsts;
+
         all.arrange(space, block(points.len()), &mut points);
         let mut places = vec![0; points.len()];
         points.iter().zip(0..).for_each(|(&first, place)| places[numbers[first as usize] as usize] = place);

@@ -276,17 +276,19 @@ mod tests {
     #[test]
     fn finds_what_measuring_every_pair_of_terms_finds() {
         let mut random = Job::default().random("test", 0);
-        // The numbers, their steps and the size of one; and the levels of each category.
-        let shapes: [(usize, i32, f64, &[i32]); 7] = [
-            (2, 1000, 1.0, &[]),
-            (3, 6, 1.0, &[]),
-            (12, 1000, 1e-3, &[]),
-            (5, 50, 1e25, &[]),
-            (4, 50, 5e13, &[3]),
-            (1, 900, 0.01, &[2, 40, 1]),
-            (0, 0, 0.0, &[2, 3, 4, 5, 9, 9]),
+        // The numbers, their steps, the size of one, and how far off the odd steps lie; and the levels of each category.
+        let shapes: [(usize, i32, f64, f64, &[i32]); 9] = [
+            (2, 1000, 1.0, 0.0, &[]),
+            (3, 6, 1.0, 0.0, &[]),
+            (12, 1000, 1e-3, 0.0, &[]),
+            (12, 1000, 1.0, 1e4, &[]),
+            (3, 1000, 1e-3, 1e4, &[]),
+            (5, 50, 1e25, 0.0, &[]),
+            (4, 50, 5e13, 0.0, &[3]),
+            (1, 900, 0.01, 0.0, &[2, 40, 1]),
+            (0, 0, 0.0, 0.0, &[2, 3, 4, 5, 9, 9]),
         ];
-        for (numbers, steps, step, levels) in shapes {
+        for (numbers, steps, step, offset, levels) in shapes {
             for (size, k, standardise) in
                 [(2500, 5, true), (2500, 3, false), (700, 1, true), (700, 40, false), (9, 5, true)]
             {
@@ -295,7 +297,11 @@ mod tests {
                 let number = |at: usize| {
                     Column::numeric(
                         format!("x{at}"),
-                        Vec::from_iter(draw(steps).iter().map(|&x| step * (0.5 + f64::from(x)))),
+                        Vec::from_iter(
+                            draw(steps)
+                                .iter()
+                                .map(|&x| step * (0.5 + f64::from(x)) + offset * f64::from(x % 2)),
+                        ),
                     )
                 };
                 let mut columns: Vec<Column> = (0..numbers).map(number).collect();
@@ -312,16 +318,24 @@ mod tests {
                 let terms = space.expand(&points.values);
                 assert_eq!(space.contract(&terms), points.values);
                 let index = Index::new(space, points);
-                for query in 0..queries.count {
+                let together = index.nearest(&queries, &Vec::from_iter(0..queries.count), k, &|_| 1);
+                for (query, together) in together.into_iter().enumerate() {
                     let own = index.space.expand(queries.at(query));
                     let distance =
                         |terms: &[f64]| terms.iter().zip(&own).map(|(x, y)| (x - y) * (x - y)).sum();
                     let all: Vec<f64> = terms.chunks(own.len()).map(distance).collect();
                     let last = *all.clone().select_nth_unstable_by(k - 1, f64::total_cmp).1;
-                    let mut found = index.nearest(&queries, &[query], k, &|_| 1).concat();
-                    found.sort_by_key(|found| found.1);
-                    let expected = (0..).zip(all).filter(|point| point.1 <= last * (1.0 + TIE));
-                    assert!(found.iter().map(|found| found.1).eq(expected.map(|point| point.0)));
+                    let expected =
+                        Vec::from_iter((0..).zip(all).filter(|point| point.1 <= last * (1.0 + TIE)));
+                    for mut found in [together, index.nearest(&queries, &[query], k, &|_| 1).concat()] {
+                        found.sort_by_key(|found| found.1);
+                        assert!(found.iter().map(|found| found.1).eq(expected.iter().map(|point| point.0)));
+                        // Levels' weights are summed in another order than their terms.
+                        let rounding = if levels.is_empty() { 0.0 } else { 1e-13 };
+                        assert!(
+                            found.iter().zip(&expected).all(|(a, b)| (a.0 - b.1).abs() <= rounding * b.1)
+                        );
+                    }
                 }
             }
         }

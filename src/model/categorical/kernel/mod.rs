@@ -58,6 +58,11 @@ struct Query<'a> {
     places: &'a [u32],
 }
 
+/// The variables that a row has, among those with these numbers of `levels`.
+fn present(row: &[u16], levels: &[usize]) -> impl Iterator<Item = usize> {
+    (0..row.len()).filter(|&at| usize::from(row[at]) < levels[at])
+}
+
 /// The weight of agreeing on a variable of so many levels.
 fn agreement(levels: usize, s: f64) -> f64 {
     levels as f64 * (1.0 - s) + s
@@ -115,11 +120,6 @@ impl Cells {
 
     fn member_count(&self) -> usize {
         self.members.iter().map(Vec::len).sum()
-    }
-
-    /// The variables that a row has.
-    fn present(&self, row: &[u16]) -> impl Iterator<Item = usize> {
-        (0..row.len()).filter(|&at| usize::from(row[at]) < self.levels[at])
     }
 
     fn has_missing<'a>(&self, mut rows: impl Iterator<Item = &'a [u16]>) -> bool {

@@ -1,6 +1,6 @@
 //! From the kernel's sums to densities.
 
-use super::agreement;
+use super::{agreement, present};
 use crate::model::categorical::lanes::{Lanes, log_sum};
 use crate::model::categorical::series::{LEAST_LOG, exp, ordinary};
 
@@ -19,8 +19,8 @@ pub struct Sums {
 /// Classes that pool their cases, less some that equal the query.
 #[derive(Clone, Copy)]
 pub struct Group<'a> {
-    pub classes: &'a [usize],
-    removed: f64,
+    classes: &'a [usize],
+    pub removed: f64,
     /// One over the number of cases left; 0 if there are none.
     share: f64,
 }
@@ -93,8 +93,7 @@ impl Sums {
     /// The log of the factor that a query's densities lack.
     pub fn log_factor(&self, query: &[u16], lane: usize) -> f64 {
         let s = self.s.0[lane];
-        let present =
-            query.iter().zip(&self.levels).filter(|(code, levels)| s > 0.0 && usize::from(**code) < **levels);
-        present.map(|(_, &levels)| (agreement(levels, s) / levels as f64).ln()).sum()
+        let levels = present(query, &self.levels).filter(|_| s > 0.0).map(|at| self.levels[at]);
+        levels.map(|levels| (agreement(levels, s) / levels as f64).ln()).sum()
     }
 }

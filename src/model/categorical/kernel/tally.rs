@@ -2,7 +2,7 @@
 //! with the same counts of agreements, their signature, share one term.
 
 use super::packed::{Packed, Room};
-use super::{Cells, Query, agreement};
+use super::{Cells, Query, agreement, present};
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Result};
 use crate::data::MISSING;
@@ -51,8 +51,8 @@ impl Cells {
             let (mut room, mut bits, mut terms) = (Room::default(), packed.no_bits(), Vec::new());
             for (query, out) in queries.iter().zip(out.chunks_mut(self.members.len())) {
                 packed.pack(query.codes, &self.levels, &mut bits);
-                let present = self.present(query.codes).count();
-                let own = self.present(query.codes).fold(Lanes::ZERO, |sum, at| sum + of_variable[at]);
+                let add = |(count, own): (u32, Lanes), at: usize| (count + 1, own + of_variable[at]);
+                let (present, own) = present(query.codes, &self.levels).fold((0, Lanes::ZERO), add);
                 let term = |signature: u32| {
                     let digit = |rest: &mut u32, &radix: &usize| {
                         Some(std::mem::replace(rest, *rest / radix as u32) % radix as u32)
@@ -62,7 +62,7 @@ impl Cells {
                     for (&weight, count) in agree.iter().zip(&mut counts) {
                         (sum, agreeing) = (sum + weight * f64::from(count), agreeing + count);
                     }
-                    sum + differ * f64::from(counts.next().unwrap_or(present as u32).saturating_sub(agreeing))
+                    sum + differ * f64::from(counts.next().unwrap_or(present).saturating_sub(agreeing))
                 };
                 for (class, (members, out)) in self.members.iter().zip(out).enumerate() {
                     let equal = Some(query.places[class]).filter(|&at| at != MISSING).map(|at| at as usize);
