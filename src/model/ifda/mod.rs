@@ -3,6 +3,7 @@
 mod dominant;
 mod face;
 mod fitted;
+mod form;
 mod growth;
 mod problem;
 mod proof;

@@ -8,6 +8,7 @@
 use nalgebra::DMatrix;
 use pulp::{Arch, Simd, WithSimd};
 
+use super::form::Form;
 use super::growth::{Faces, LANES, Lanes, Mask, rightly_signed};
 use super::problem::{Problem, Signs};
 use super::slots::Slots;
@@ -60,19 +61,17 @@ impl<'a> Proof<'a> {
         }
     }
 
-    /// Shows each suspect to the `judge`. If any point beats `floor`, a suspect's top eigenvector does.
-    pub fn each_suspect<T>(&mut self, floor: f64, judge: &mut Judge<T>) -> Result<(), T> {
-        match self.start(floor) {
+    /// Shows each suspect to the `judge`. If the `form` is negative anywhere, it is on a suspect.
+    pub fn each_suspect<T>(&mut self, form: Form, judge: &mut Judge<T>) -> Result<(), T> {
+        match self.start(form) {
             Some(()) => Arch::new().dispatch(Root { proof: self, judge }),
             None => judge(self.problem.unsigned_face()),
         }
     }
 
     /// Factors M on the face without a signed variable, unless that is a suspect.
-    fn start(&mut self, floor: f64) -> Option<()> {
-        let (problem @ Problem { between, within, constraints, .. }, size) =
-            (self.problem, self.problem.size());
-        let mut form = [0, 1].map(|side| &within[side] - &between[side] * between[side].transpose() / floor);
+    fn start(&mut self, mut form: Form) -> Option<()> {
+        let (problem @ Problem { constraints, .. }, size) = (self.problem, self.problem.size());
         if size > self.order.len() + self.held.len() {
             let tableau = Tableau::new(&form, &[form[0].clone(), DMatrix::zeros(size, 0)]);
             let factored = tableau.factored(&problem.unsigned_face(), constraints)?;

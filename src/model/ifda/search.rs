@@ -94,17 +94,25 @@ impl Problem {
         let mut margin = 1e-11;
         while margin < 1.0 {
             let floor = best.ratio + margin * (best.ratio + 1e-4 * scale) + f64::MIN_POSITIVE;
+            let form = self.form(floor);
+            let better = |signs| self.climb_from(&signs, best.ratio).filter(|found| found.beats(&best));
+            // An innocent suspect of the lowered form shows nothing, so that proof ends with its first.
+            let lowered = self.lowered(&form, &best.vector);
+            let mut outcome =
+                lowered.map_or(Err(None), |form| proof.each_suspect(form, &mut |signs| Err(better(signs))));
             let mut is_clear = true;
-            let outcome = proof.each_suspect(floor, &mut |signs| {
-                is_clear = false;
-                self.climb_from(&signs, best.ratio).filter(|found| found.beats(&best)).map_or(Ok(()), Err)
-            });
+            if let Err(None) = outcome {
+                outcome = proof.each_suspect(form, &mut |signs| {
+                    is_clear = false;
+                    better(signs).map_or(Ok(()), |better| Err(Some(better)))
+                });
+            }
             job.check()?;
             match outcome {
-                Err(better) => best = self.polish(better, false, job)?,
-                Ok(()) if is_clear => break,
+                Err(Some(better)) => best = self.polish(better, false, job)?,
+                _ if is_clear => break,
                 // Rounding made the suspects, and they may hide a real one.
-                Ok(()) => margin *= 10.0,
+                _ => margin *= 10.0,
             }
         }
         Ok(best)
@@ -174,6 +182,27 @@ mod tests {
                 assert!(problem.point(a).ratio <= best.ratio * (1.0 + 1e-9));
             }
         });
+    }
+
+    #[test]
+    fn the_lowered_form_is_nowhere_higher_and_has_no_kink_at_the_maximum() {
+        let mut checked = 0;
+        each_direction(100, 4..=7, |problem, best, random| {
+            let (form, size) = (problem.form(best.ratio), problem.size());
+            let Some(lower) = problem.lowered(&form, &best.vector) else { return };
+            let value = |form: &[DMatrix<f64>; 2], a: &DVector<f64>| {
+                (&form[0] * a).dot(a) + (&form[1] * a.abs()).dot(&a.abs())
+            };
+            for _ in 0..50 {
+                let a = DVector::from_fn(size, |_, _| random.sample(StandardNormal));
+                assert!(value(&lower, &a) <= value(&form, &a) + 1e-12);
+            }
+            let kinks = &lower[1] * best.vector.abs();
+            assert!((0..size).all(|at| best.vector[at] != 0.0 || kinks[at] < 1e-9));
+            assert!(value(&lower, &best.vector).abs() < 1e-9);
+            checked += 1;
+        });
+        assert!(checked > 20, "only {checked} maxima have a zero");
     }
 
     /// Some variables have no ranges, and sparse constraints lose rank on most faces.
