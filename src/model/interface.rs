@@ -106,25 +106,25 @@ impl Sample<'_> {
         folds: &[Vec<u32>],
         work: impl Fn(usize, &Sample) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        self.without_each_holding(0, folds, work)
+        self.without_some(0, folds, &Vec::from_iter(0..folds.len()), work)
     }
 
-    /// The same for work that holds `extra` numbers for each case. Large samples take their folds in turn,
-    /// to bound memory; their models are parallel inside.
-    pub fn without_each_holding<T: Send>(
+    /// The same for the `chosen` folds, and work that holds `extra` numbers for each case. Large samples take their
+    /// folds in turn, to bound memory; their models are parallel inside.
+    pub fn without_some<T: Send>(
         &self,
         extra: usize,
         folds: &[Vec<u32>],
+        chosen: &[usize],
         work: impl Fn(usize, &Sample) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let at_once =
             if self.rows.len() * (self.frame.columns.len() + extra) > 1_000_000 { folds.len() } else { 1 };
-        let one = |fold: usize| match folds {
+        let one = |&fold: &usize| match folds {
             [_, _] => work(fold, &Sample { rows: &folds[1 - fold], ..*self }),
             _ => work(fold, &Sample { rows: &complement(self.rows, &folds[fold]), ..*self }),
         };
-        let results: Vec<Result<T>> =
-            (0..folds.len()).into_par_iter().with_min_len(at_once).map(one).collect();
+        let results: Vec<Result<T>> = chosen.par_iter().with_min_len(at_once).map(one).collect();
         results.into_iter().collect()
     }
 }
@@ -165,8 +165,20 @@ pub fn refit_folds<L: Learner + ?Sized>(
     job: &Job,
     visit: &Visit,
 ) -> Result<()> {
+    refit_some(learner, sample, folds, &Vec::from_iter(0..folds.len()), job, visit)
+}
+
+/// Starts again for each of the `chosen` folds.
+pub fn refit_some<L: Learner + ?Sized>(
+    learner: &L,
+    sample: &Sample,
+    folds: &[Vec<u32>],
+    chosen: &[usize],
+    job: &Job,
+    visit: &Visit,
+) -> Result<()> {
     sample
-        .without_each_holding(learner.workspace(sample), folds, |fold, training| {
+        .without_some(learner.workspace(sample), folds, chosen, |fold, training| {
             job.check().and_then(|()| visit(fold, learner.fit(training, job)))
         })
         .map(drop)

@@ -183,7 +183,7 @@ impl Task {
         };
         // Each fold has its own filled columns, and a layout of them.
         let extra = 2 * self.frame.columns.len() + self.spec.learner.workspace(&sample);
-        sample.without_each_holding(extra, training, fill_and_fit).map(drop)
+        sample.without_some(extra, training, &Vec::from_iter(0..folds.len()), fill_and_fit).map(drop)
     }
 
     /// Predicts each fold from the others. The folds hold the labelled rows.

@@ -2,10 +2,11 @@
 
 /// How many products are tested together.
 pub const LANES: usize = 32;
+pub type Lanes = [f32; LANES];
 
 /// For each lane, a bit for each step at which its product is `wanted`.
 #[inline(always)]
-pub fn steps_by_lane(products: &[[f32; LANES]], wanted: impl Fn(f32) -> bool) -> [u32; LANES] {
+pub fn steps_by_lane(products: &[Lanes], wanted: impl Fn(f32) -> bool) -> [u32; LANES] {
     let mut steps = [0; LANES];
     for products in products.iter().rev() {
         for lane in 0..LANES {
@@ -25,12 +26,13 @@ pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// A product that is NaN does not count.
 #[inline(always)]
-pub fn least_by_lane(products: &[[f32; LANES]]) -> [f32; LANES] {
+pub fn least_by_lane(products: &[Lanes]) -> Lanes {
     let mut least = [f32::INFINITY; LANES];
     for products in products {
         for lane in 0..LANES {
-            least[lane] = if least[lane] < products[lane] { least[lane] } else { products[lane] };
+            least[lane] = if products[lane] < least[lane] { products[lane] } else { least[lane] };
         }
     }
     least
@@ -38,7 +40,7 @@ pub fn least_by_lane(products: &[[f32; LANES]]) -> [f32; LANES] {
 
 /// The `k`-th least value; infinite if there are fewer.
 #[inline(always)]
-pub fn kth_least(values: &[f32; LANES], k: usize) -> f32 {
+pub fn kth_least(values: &Lanes, k: usize) -> f32 {
     if k > LANES {
         return f32::INFINITY;
     }
@@ -55,6 +57,6 @@ pub fn kth_least(values: &[f32; LANES], k: usize) -> f32 {
 }
 
 #[inline(always)]
-pub fn any(values: &[f32; LANES], wanted: impl Fn(f32) -> bool) -> bool {
+pub fn any(values: &Lanes, wanted: impl Fn(f32) -> bool) -> bool {
     values.iter().fold(false, |any, &value| any | wanted(value))
 }

@@ -1,6 +1,8 @@
 //! k nearest neighbours.
 
+mod block;
 mod lanes;
+mod omission;
 mod points;
 mod scaling;
 mod search;
@@ -9,13 +11,16 @@ mod tree;
 
 use std::sync::Arc;
 
+use omission::{Omission, Sums};
 use points::Points;
+use rayon::prelude::*;
 pub use scaling::{Scaling, Space};
+use search::Wanted;
 use serde::{Deserialize, Serialize};
 use training::Training;
 
 use super::frame::{Coding, Frame};
-use super::interface::{Family, Fitted, Learner, Names, Report, Sample, log_votes};
+use super::interface::{Family, Fitted, Learner, Names, Report, Sample, Visit, log_votes, refit_some};
 use crate::base::{Job, Kind, Opt, Remark, Result, Style, Table};
 
 pub const KNN: Family = Family {
@@ -36,6 +41,9 @@ pub const KNN: Family = Family {
     )
 };
 
+/// A fold with more than this share of the cases would cost more to search past than to index without.
+const SMALL_FOLD: f64 = 0.125;
+
 #[derive(Clone, Serialize, Deserialize)]
 struct Settings {
     k: usize,
@@ -47,7 +55,10 @@ struct Knn {
     settings: Settings,
     sizes: Vec<f64>,
     #[serde(flatten)]
-    training: Training,
+    training: Arc<Training>,
+    /// Only a fold's model has one, and that is neither saved nor shown.
+    #[serde(skip)]
+    omission: Option<Omission>,
 }
 
 impl Learner for Settings {
@@ -60,15 +71,69 @@ impl Learner for Settings {
         Ok(Box::new(Knn {
             settings: self.clone(),
             sizes: sample.class_sizes(),
-            training: Training::of(sample, self.scale),
+            training: Training::of(sample, self.scale).into(),
+            omission: None,
         }))
+    }
+
+    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
+        let mut left = Vec::from_iter(0..folds.len());
+        if folds.iter().all(|fold| fold.len() as f64 <= SMALL_FOLD * sample.rows.len() as f64) {
+            left = self.omit_folds(sample, folds, job, visit)?;
+        }
+        refit_some(self, sample, folds, &left, job, visit)
+    }
+}
+
+impl Settings {
+    /// Visits the folds that one index can serve, and returns the others.
+    fn omit_folds(
+        &self,
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        job: &Job,
+        visit: &Visit,
+    ) -> Result<Vec<usize>> {
+        Scaling::check(sample)?;
+        let training = Arc::new(Training::of(&Sample { rows: &folds.concat(), ..*sample }, self.scale));
+        let (ready, sizes) = (training.ready(&sample.frame.schema), sample.class_sizes());
+        let (whole, mut places) = (Sums::of(ready, &ready.places), &ready.places[..]);
+        let points = Vec::from_iter(folds.iter().filter_map(|fold| places.split_off(..fold.len())));
+        let one = |fold: usize| {
+            job.check()?;
+            let classes = folds[fold].iter().map(|&row| sample.labels[row as usize]);
+            let omission = Omission::of(ready, &whole, points[fold], classes.clone(), self.scale);
+            if omission.is_none() {
+                return Ok(Some(fold));
+            }
+            let mut sizes = sizes.clone();
+            classes.for_each(|class| sizes[class as usize] -= 1.0);
+            let model = Knn { settings: self.clone(), sizes, training: training.clone(), omission };
+            visit(fold, Ok(Box::new(model))).map(|()| None)
+        };
+        let outcomes: Vec<Result<_>> = (0..folds.len()).into_par_iter().map(one).collect();
+        outcomes.into_iter().filter_map(Result::transpose).collect()
+    }
+}
+
+/// Adds a `vote` for each of a point's sorted `cases`.
+fn add_votes(votes: &mut [f64], mut cases: &[(u32, u32)], vote: f64) {
+    while let Some(first) = cases.first() {
+        let count = cases.partition_point(|case| case == first);
+        votes[first.1 as usize] += vote * count as f64;
+        cases = &cases[count..];
     }
 }
 
 impl Fitted for Knn {
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
         let training = self.training.ready(&frame.schema);
-        let (space, cases_at) = (&training.index.space, |point: u32| training.cases_at(point));
+        let space = &training.index.space;
+        let omission = match &self.omission {
+            Some(omission) => omission,
+            None => &Omission::none(space),
+        };
+        let cases = |point: u32| training.cases_at(point).len() - omission.cases_at(point).len();
         let (queries, places) =
             Points::distinct(space, space.coordinates(frame, rows), rows.len(), |_| search::QUERIES);
         let classes = self.sizes.len();
@@ -77,11 +142,16 @@ impl Fitted for Knn {
             search::QUERIES,
             classes,
             |block, out: &mut [f64]| {
-                let nearest =
-                    training.index.nearest(&queries, block, self.settings.k, &|point| cases_at(point).len());
+                let nearest = training.index.nearest(
+                    &queries,
+                    block,
+                    &Wanted { k: self.settings.k, cases: &cases, omission },
+                );
                 for (nearest, scores) in nearest.iter().zip(out.chunks_mut(classes)) {
-                    let voters = nearest.iter().flat_map(|&(_, point)| cases_at(point));
-                    voters.for_each(|&(_, class)| scores[class as usize] += 1.0);
+                    for &(_, point) in nearest {
+                        add_votes(scores, training.cases_at(point), 1.0);
+                        add_votes(scores, omission.cases_at(point), -1.0);
+                    }
                     log_votes(scores, &self.sizes);
                 }
             },

@@ -133,12 +133,34 @@ impl Space {
         (self.numbers()..case.len()).fold(squares, |sum, axis| sum + self.weight(axis, case[axis]))
     }
 
+    /// What a squared difference between coordinates counts for: in each number, and then in each term.
+    pub fn weights(&self) -> Vec<f64> {
+        let terms = self.scaling.factors.iter().map(|factor| factor.powi(2));
+        std::iter::repeat_n(1.0, self.numbers()).chain(terms).collect()
+    }
+
+    /// The places of a case's levels among the weights.
     #[inline(always)]
-    pub fn squared_distance(&self, a: &[f64], b: &[f64]) -> f64 {
-        let squares = a[..self.numbers()].iter().zip(b).fold(0.0, |sum, (x, y)| sum + (x - y) * (x - y));
-        (self.numbers()..a.len()).fold(squares, |sum, axis| {
-            sum + f64::from(a[axis] != b[axis]) * (self.weight(axis, a[axis]) + self.weight(axis, b[axis]))
-        })
+    pub fn levels(&self, case: &[f64]) -> impl Iterator<Item = usize> {
+        let codes = self.categories.iter().zip(&case[self.numbers()..]);
+        codes.map(|(levels, &code)| self.numbers() + levels.start + code as u32 as usize)
+    }
+
+    #[inline(always)]
+    pub fn squared_distance(&self, a: &[f64], b: &[f64], weights: &[f64]) -> f64 {
+        let [x, y, weight] = [a, b, weights].map(|values| values[..self.numbers()].as_chunks::<4>());
+        let (mut sums, square) = ([0.0; 4], |x: f64, y: f64, weight: f64| (x - y) * (x - y) * weight);
+        for ((x, y), weight) in x.0.iter().zip(y.0).zip(weight.0) {
+            sums = std::array::from_fn(|at| sums[at] + square(x[at], y[at], weight[at]));
+        }
+        let mut sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+        for ((&x, &y), &weight) in x.1.iter().zip(y.1).zip(weight.1) {
+            sum += square(x, y, weight);
+        }
+        for (own, other) in self.levels(a).zip(self.levels(b)) {
+            sum += f64::from(own != other) * (weights[own] + weights[other]);
+        }
+        sum
     }
 
     /// From cases' coordinates to their scaled terms.
@@ -148,8 +170,7 @@ impl Space {
         let mut all = absent.repeat(cases.len() / self.width().max(1));
         for (terms, case) in all.chunks_mut(absent.len().max(1)).zip(cases.chunks(self.width().max(1))) {
             self.numbers.iter().zip(case).for_each(|(&term, &x)| terms[term] = x);
-            for (levels, &code) in self.categories.iter().zip(&case[self.numbers()..]) {
-                let term = levels.start + code as usize;
+            for term in self.levels(case).map(|place| place - self.numbers()) {
                 terms[term] = (1.0 - means[term]) * factors[term];
             }
         }

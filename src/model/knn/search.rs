@@ -1,15 +1,15 @@
 //! Exact nearest neighbours. A batch of queries goes down the tree together, and each passes over the branches
-//! beyond its reach. In a block, a single-precision matrix product gives lower bounds on the distances, and only
+//! beyond its reach. In a block, single-precision products give lower bounds on the distances, and only
 //! the few points that pass them are measured exactly.
 
 use std::array::from_fn;
 
-use nalgebra::DMatrix;
-
 use super::Space;
-use super::lanes::{LANES, any, kth_least, least_by_lane, ones, steps_by_lane};
+use super::block::{Block, GROUP, HUGE, Products, factors, low_norm, rounding};
+use super::lanes::{LANES, Lanes, any, kth_least, least_by_lane, ones, steps_by_lane};
+use super::omission::Omission;
 use super::points::Points;
-use super::tree::{Block, Content, HUGE, Node, block_size, low_norm, rounding};
+use super::tree::{Content, Node};
 use crate::base::numeric::vectorised;
 
 /// How many queries are handled together.
@@ -23,12 +23,20 @@ pub struct Index {
     root: Node,
 }
 
+/// What a search is for: the points that hold a query's `k` nearest cases, and any that tie.
+pub struct Wanted<'a> {
+    pub k: usize,
+    /// How many cases a point has left.
+    pub cases: &'a dyn Fn(u32) -> usize,
+    pub omission: &'a Omission,
+}
+
 /// A query's nearest points so far, with their squared distances.
 struct Nearest<'a> {
     query: &'a [f64],
     norm: f64,
     found: Vec<(f64, u32)>,
-    /// No point further than this can matter.
+    /// No point further than this, in the index's units, can matter.
     reach: f64,
 }
 
@@ -40,16 +48,17 @@ impl Nearest<'_> {
         if limit.abs() < HUGE && self.norm < HUGE { (limit as f32).next_up() + 1e-30 } else { f32::INFINITY }
     }
 
-    /// Keeps the points that hold the `k` nearest cases, and any that tie.
-    fn settle(&mut self, k: usize, cases: &dyn Fn(u32) -> usize) {
+    /// Keeps only the points that are wanted.
+    fn settle(&mut self, Wanted { k, cases, omission }: &Wanted) {
         self.found.sort_unstable_by_key(|found| found.0.to_bits());
         let mut seen = 0;
         let last = self.found.iter().find(|other| {
             seen += cases(other.1);
-            seen >= k
+            seen >= *k
         });
-        self.reach = last.map_or(f64::INFINITY, |last| last.0 * (1.0 + TIE));
-        while self.found.pop_if(|other| other.0 > self.reach).is_some() {}
+        let furthest = last.map_or(f64::INFINITY, |last| last.0 * (1.0 + TIE));
+        while self.found.pop_if(|other| other.0 > furthest).is_some() {}
+        self.reach = furthest * omission.slack;
     }
 
     /// Takes in a block, given the query's `products` with it.
@@ -58,33 +67,34 @@ impl Nearest<'_> {
         &mut self,
         Index { space, points: all, .. }: &Index,
         block: &Block,
-        products: &[f32],
-        k: usize,
-        cases: &dyn Fn(u32) -> usize,
+        products: &[Lanes],
+        wanted: &Wanted,
     ) {
-        let (products, limit) = (products.as_chunks::<LANES>().0, self.limit());
-        let least = least_by_lane(products);
+        let (least, limit) = (least_by_lane(products), self.limit());
         if !any(&least, |product| product <= limit) {
             return;
         }
         // The points that seem nearest go first, and usually leave no other within reach.
-        let guess = kth_least(&least, k);
-        let guess = guess + (8.0 * rounding(space) * (2.0 * self.norm + f64::from(guess.abs()))) as f32;
-        let (mut done, mut limit) = (f32::NEG_INFINITY, limit.min(guess));
+        let (guess, slack) = (f64::from(kth_least(&least, wanted.k)), wanted.omission.slack);
+        let margin = ((guess + self.norm) * (slack - 1.0)).abs()
+            + 8.0 * rounding(space) * (2.0 * self.norm + guess.abs());
+        let (mut seen, mut done, mut limit) =
+            ([0; LANES], f32::NEG_INFINITY, limit.min((guess + margin) as f32));
         while limit > done {
-            let steps = steps_by_lane(products, |product| (done < product) & (product <= limit));
+            let within = steps_by_lane(products, |product| product <= limit);
+            let steps: [u32; LANES] = from_fn(|lane| within[lane] & !seen[lane]);
             let lanes = steps.iter().rfold(0, |lanes, &steps| lanes << 1 | u64::from(steps != 0));
             for lane in ones(lanes) {
-                let points = ones(steps[lane].into()).map(|step| block.points.start + step * LANES + lane);
-                for point in points.filter(|point| block.points.contains(point)) {
-                    let distance = space.squared_distance(all.at(point), self.query);
-                    if distance <= self.reach {
+                for point in ones(steps[lane].into()).map(|step| block.points.start + step * LANES + lane) {
+                    let distance =
+                        space.squared_distance(all.at(point), self.query, &wanted.omission.weights);
+                    if distance * wanted.omission.slack <= self.reach {
                         self.found.push((distance, point as u32));
                     }
                 }
             }
-            self.settle(k, cases);
-            (done, limit) = (limit, self.limit());
+            self.settle(wanted);
+            (seen, done, limit) = (within, limit, self.limit());
         }
     }
 }
@@ -92,17 +102,16 @@ impl Nearest<'_> {
 /// Queries that are near each other, on their way through the tree.
 struct Batch<'a> {
     index: &'a Index,
-    k: usize,
-    cases: &'a dyn Fn(u32) -> usize,
+    wanted: &'a Wanted<'a>,
     nearest: Vec<Nearest<'a>>,
     /// For each axis, the queries' coordinates; and for each axis of categories, the weights of their levels.
     axes: Vec<[f64; QUERIES]>,
     weights: Vec<[f64; QUERIES]>,
-    /// A column for each query, to multiply a block's terms by.
-    columns: DMatrix<f32>,
-    /// Room for the columns of those that visit a block, and for their products.
-    visitors: DMatrix<f32>,
-    products: DMatrix<f32>,
+    /// Each query's factors, one query after the other.
+    factors: Vec<[f32; 2]>,
+    /// Room for a block's norms, and for a group's products.
+    norms: Vec<Lanes>,
+    products: Vec<Lanes>,
 }
 
 impl Batch<'_> {
@@ -110,13 +119,14 @@ impl Batch<'_> {
     #[inline(always)]
     fn gaps(&self, node: &Node) -> [f64; QUERIES] {
         let (mut gaps, numbers) = ([0.0; QUERIES], self.index.space.numbers());
+        let queries = self.nearest.len().min(QUERIES);
         for (bounds, own) in node.bounds[..numbers].iter().zip(&self.axes) {
-            for at in 0..QUERIES {
+            for at in 0..queries {
                 gaps[at] += bounds.gap(own[at]) * bounds.gap(own[at]);
             }
         }
         for ((bounds, own), weights) in node.bounds.iter().zip(&self.axes).skip(numbers).zip(&self.weights) {
-            for at in 0..QUERIES {
+            for at in 0..queries {
                 gaps[at] += if bounds.gap(own[at]) > 0.0 { weights[at] + bounds.weight } else { 0.0 };
             }
         }
@@ -145,22 +155,25 @@ impl Batch<'_> {
 
     /// Shows a block to the queries whose bits are set in `active`.
     fn visit(&mut self, block: &Block, active: u64) {
-        let Self { index, k, cases, nearest, columns, visitors, products, .. } = self;
-        let (rows, terms, count) = (block.terms.nrows(), columns.nrows(), active.count_ones() as usize);
-        for (visitor, at) in visitors.as_mut_slice().chunks_exact_mut(terms).zip(ones(active)) {
-            visitor.copy_from_slice(&columns.as_slice()[at * terms..][..terms]);
+        let Self { index, wanted, nearest, factors, norms, products, .. } = self;
+        let (numbers, width, mut active) = (index.space.numbers(), index.space.width(), ones(active));
+        norms.clone_from(&block.norms);
+        for &point in wanted.omission.emptied(&block.points) {
+            norms.as_flattened_mut()[point as usize - block.points.start] = f32::NAN;
         }
-        let (terms, height) = (block.terms.columns(0, terms), products.nrows());
-        products.view_mut((0, 0), (rows, count)).gemm(1.0, &terms, &visitors.columns(0, count), 0.0);
-        vectorised(
-            #[inline(always)]
-            || {
-                for (at, products) in ones(active).zip(products.as_mut_slice().chunks_mut(height)) {
-                    block.match_levels(&index.space, nearest[at].query, &mut products[..rows]);
-                    nearest[at].visit(index, block, &products[..rows], *k, cases);
-                }
-            },
-        );
+        products.resize(GROUP * norms.len(), [0.0; LANES]);
+        while let group @ [Some(first), ..] = from_fn::<_, GROUP, _>(|_| active.next()) {
+            let factors = group.map(|at| &factors[at.unwrap_or(first) * width..][..width]);
+            pulp::Arch::new().dispatch(Products { block, norms, numbers, factors, out: products });
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (&at, products) in group.iter().flatten().zip(products.chunks(norms.len())) {
+                        nearest[at].visit(index, block, products, wanted);
+                    }
+                },
+            );
+        }
     }
 }
 
@@ -169,14 +182,8 @@ impl Index {
         Self { root: Node::new(&space, &points, 0..points.count), space, points }
     }
 
-    /// For each of up to [`QUERIES`] `chosen` queries, the points that hold its `k` nearest cases, and any that tie.
-    pub fn nearest(
-        &self,
-        queries: &Points,
-        chosen: &[usize],
-        k: usize,
-        cases: &dyn Fn(u32) -> usize,
-    ) -> Vec<Vec<(f64, u32)>> {
+    /// For each of up to [`QUERIES`] `chosen` queries, the `wanted` points.
+    pub fn nearest(&self, queries: &Points, chosen: &[usize], wanted: &Wanted) -> Vec<Vec<(f64, u32)>> {
         let space = &self.space;
         let start = |&query: &usize| Nearest {
             query: queries.at(query),
@@ -185,18 +192,14 @@ impl Index {
             reach: f64::INFINITY,
         };
         let nearest: Vec<Nearest> = chosen.iter().map(start).collect();
-        let columns = DMatrix::from_fn(space.numbers() + 1, chosen.len(), |row, at| match nearest[at] {
-            _ if row == 0 => 1.0,
-            Nearest { query, norm, .. } if norm < HUGE => query[row - 1] as f32,
-            _ => 0.0,
-        });
+        let mut all = Vec::with_capacity(chosen.len() * space.width());
+        nearest.iter().for_each(|nearest| all.extend(factors(space, nearest.query, nearest.norm)));
         let on_axis = |axis: usize| from_fn(|at| nearest.get(at).map_or(0.0, |nearest| nearest.query[axis]));
         let axes: Vec<[f64; QUERIES]> = (0..self.root.bounds.len()).map(on_axis).collect();
         let weights = axes.iter().enumerate().skip(space.numbers());
         let weights = weights.map(|(axis, codes)| codes.map(|code| space.weight(axis, code))).collect();
-        let height = block_size(self.points.count).min(self.points.count).next_multiple_of(LANES);
-        let (visitors, products) = (columns.clone(), DMatrix::zeros(height, chosen.len()));
-        let mut batch = Batch { index: self, k, cases, nearest, axes, weights, columns, visitors, products };
+        let (norms, products) = (Vec::new(), Vec::new());
+        let mut batch = Batch { index: self, wanted, nearest, axes, weights, factors: all, norms, products };
         batch.descend(&self.root, &[0.0; QUERIES]);
         batch.nearest.into_iter().map(|nearest| nearest.found).collect()
     }
@@ -213,6 +216,7 @@ mod tests {
     use crate::data::{Column, Dataset};
     use crate::model::frame::Frame;
     use crate::model::knn::KNN;
+    use crate::model::knn::tree::block_size;
 
     #[test]
     fn finds_what_measuring_every_pair_of_terms_finds() {
@@ -259,7 +263,8 @@ mod tests {
                 let terms = space.expand(&points.values);
                 assert_eq!(space.contract(&terms), points.values);
                 let index = Index::new(space, points);
-                let together = index.nearest(&queries, &Vec::from_iter(0..queries.count), k, &|_| 1);
+                let wanted = Wanted { k, cases: &|_| 1, omission: &Omission::none(&index.space) };
+                let together = index.nearest(&queries, &Vec::from_iter(0..queries.count), &wanted);
                 for (query, together) in together.into_iter().enumerate() {
                     let own = index.space.expand(queries.at(query));
                     let distance =
@@ -268,14 +273,10 @@ mod tests {
                     let last = *all.clone().select_nth_unstable_by(k - 1, f64::total_cmp).1;
                     let expected =
                         Vec::from_iter((0..).zip(all).filter(|point| point.1 <= last * (1.0 + TIE)));
-                    for mut found in [together, index.nearest(&queries, &[query], k, &|_| 1).concat()] {
+                    for mut found in [together, index.nearest(&queries, &[query], &wanted).concat()] {
                         found.sort_by_key(|found| found.1);
                         assert!(found.iter().map(|found| found.1).eq(expected.iter().map(|point| point.0)));
-                        // Levels' weights are summed in another order than their terms.
-                        let rounding = if levels.is_empty() { 0.0 } else { 1e-13 };
-                        assert!(
-                            found.iter().zip(&expected).all(|(a, b)| (a.0 - b.1).abs() <= rounding * b.1)
-                        );
+                        assert!(found.iter().zip(&expected).all(|(a, b)| (a.0 - b.1).abs() <= 1e-13 * b.1));
                     }
                 }
             }

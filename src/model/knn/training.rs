@@ -38,14 +38,21 @@ pub struct Ready {
     /// The cases as (point, class), sorted; and where each point's start.
     cases: Vec<(u32, u32)>,
     starts: Vec<usize>,
+    /// The point of each row that it was made from; none if it was read from a file.
+    pub places: Vec<u32>,
 }
 
 impl Ready {
-    fn new(space: Space, points: Points, cases: Vec<(u32, u32)>) -> Self {
+    fn new(space: Space, points: Points, cases: Vec<(u32, u32)>, places: Vec<u32>) -> Self {
         let ends = cases
             .chunk_by(|a, b| a.0 == b.0)
             .scan(0, |end, run| Some(*end + run.len()).inspect(|&next| *end = next));
-        Self { index: Index::new(space, points), starts: [0].into_iter().chain(ends).collect(), cases }
+        Self {
+            index: Index::new(space, points),
+            starts: [0].into_iter().chain(ends).collect(),
+            cases,
+            places,
+        }
     }
 
     pub fn cases_at(&self, point: u32) -> &[(u32, u32)] {
@@ -65,15 +72,15 @@ impl Training {
             Source::Rows { frame, rows, labels, standardise } => {
                 let (space, values) = Space::of(frame, rows, *standardise);
                 let (points, places) = Points::distinct(&space, values, rows.len(), block_size);
-                let mut cases: Vec<(u32, u32)> = places.into_iter().zip(labels.iter().copied()).collect();
+                let mut cases: Vec<(u32, u32)> = places.iter().copied().zip(labels.iter().copied()).collect();
                 cases.sort_unstable();
-                Ready::new(space, points, cases)
+                Ready::new(space, points, cases, places)
             }
             Source::Saved(Saved { scaling, points, cases }) => {
                 let space = Space::new(schema, scaling.clone());
                 let points =
                     Points { values: space.contract(&points.values), width: space.width(), ..*points };
-                Ready::new(space, points, cases.clone())
+                Ready::new(space, points, cases.clone(), Vec::new())
             }
         })
     }
