@@ -40,10 +40,10 @@ impl Packing {
             entries[row as usize] = row << self.class_bits | sample.labels[row as usize];
         }
         let list = |order: &Vec<u32>| {
-            let (mut list, mut size) = (vec![0; cases + 1], 0);
-            for &row in order {
-                list[size] = entries[row as usize];
-                size += usize::from(entries[row as usize] != ABSENT);
+            let (mut list, entries, mut size) = (vec![0; cases + 1], &entries[..], 0);
+            for entry in order.iter().map(|&row| entries[row as usize]) {
+                list[size] = entry;
+                size += usize::from(entry != ABSENT);
             }
             list.truncate(cases);
             list

@@ -56,7 +56,7 @@ impl Default for Run {
 /// What a node's lists have in common.
 pub struct Screen {
     packing: Packing,
-    bands: usize,
+    classes: usize,
     shares: [f64; CLASSES],
     size: u32,
     minbucket: f32,
@@ -74,7 +74,7 @@ impl Screen {
         let size = counts.iter().sum::<u32>();
         (counts.len() <= CLASSES).then(|| Self {
             packing,
-            bands: counts.len().div_ceil(BAND),
+            classes: counts.len(),
             shares: from_fn(|class| {
                 counts.get(class).map_or(0.0, |&count| f64::from(count) / f64::from(size))
             }),
@@ -88,7 +88,7 @@ impl Screen {
     fn measure(&self, entries: &[Entry], left: &[u32; CLASSES], run: &mut Run) -> f32 {
         let (size, count) = (left.iter().sum::<u32>(), entries.len() as f32);
         let gains = &mut run.gains[..entries.len().next_multiple_of(LANES)];
-        for (band, words) in run.words.iter_mut().enumerate().take(self.bands) {
+        for (band, words) in run.words.iter_mut().enumerate().take(self.classes.div_ceil(BAND)) {
             let mut word = 0;
             for (&entry, out) in entries.iter().zip(&mut *words) {
                 word += UNITS[band][self.packing.class(entry) % CLASSES];
@@ -99,10 +99,18 @@ impl Screen {
                 let (count, share) = (left[band * BAND + at], self.shares[band * BAND + at]);
                 (start[at], shares[at]) = ((f64::from(count) - f64::from(size) * share) as f32, share as f32);
             }
-            for ((gain, &word), &taken) in gains.iter_mut().zip(&*words).zip(&TAKEN) {
+            let square = |at: usize, word: u32, taken: f32| {
+                ((word >> (8 * at) & 0xff) as i32 as f32 + start[at] - taken * shares[at]).powi(2)
+            };
+            let places = gains.iter_mut().zip(&*words).zip(&TAKEN);
+            if self.classes == 2 {
+                // The two entries of d are opposite.
+                places.for_each(|((gain, &word), &taken)| *gain = 2.0 * square(0, word, taken));
+                break;
+            }
+            for ((gain, &word), &taken) in places {
                 *gain = (0..BAND).fold(if band == 0 { 0.0 } else { *gain }, |squares, at| {
-                    let d = (word >> (8 * at) & 0xff) as i32 as f32 + start[at] - taken * shares[at];
-                    squares + d * d
+                    squares + square(at, word, taken)
                 });
             }
         }
