@@ -3,7 +3,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-const LARGE_CELLS: usize = 4_000_000;
+/// The fewest cells that get them: in all, and for each thread.
+const LARGE_CELLS: usize = 8_000_000;
+const THREAD_CELLS: usize = 700_000;
 
 static POSTPONED: AtomicBool = AtomicBool::new(false);
 
@@ -14,7 +16,10 @@ pub fn postpone_large_pages() {
 
 /// Says that about so many cells of data are coming.
 pub fn expect_cells(cells: usize) {
-    if cells >= LARGE_CELLS && POSTPONED.swap(false, Relaxed) {
+    if cells >= LARGE_CELLS
+        && cells / rayon::current_num_threads() >= THREAD_CELLS
+        && POSTPONED.swap(false, Relaxed)
+    {
         allow_large_pages(true);
     }
 }

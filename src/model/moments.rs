@@ -1,6 +1,8 @@
 //! Class counts, means and scatter matrices. They add up, so a fold's model comes from merging the
 //! other folds' moments.
 
+use std::ops::{Add, Div};
+
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -205,9 +207,17 @@ impl Moments {
 
     /// The pooled covariance: the within-class scatter over n - K.
     pub fn covariance(&self) -> DMatrix<f64> {
-        let width = self.means.nrows();
+        self.pooled(DMatrix::clone)
+    }
+
+    /// Its diagonal.
+    pub fn variances(&self) -> DVector<f64> {
+        self.pooled(DMatrix::diagonal)
+    }
+
+    fn pooled<T: Default + Add<Output = T> + Div<f64, Output = T>>(&self, part: fn(&DMatrix<f64>) -> T) -> T {
         let scatters = self.scatters.iter().filter(|scatter| !scatter.is_empty());
-        scatters.fold(DMatrix::zeros(width, width), |sum, scatter| sum + scatter) / self.freedom().max(1.0)
+        scatters.map(part).reduce(T::add).unwrap_or_default() / self.freedom().max(1.0)
     }
 
     pub fn grand_mean(&self) -> DVector<f64> {

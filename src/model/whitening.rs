@@ -1,5 +1,7 @@
 //! Whitening, and the distances that it gives.
 
+use std::borrow::Borrow;
+
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -22,7 +24,9 @@ impl Whitening {
     const TOLERANCE: f64 = 1e-8;
 
     /// Inverts the Cholesky factor of the ascending `candidates`, and skips those that depend on earlier ones.
-    pub fn of(covariance: &DMatrix<f64>, candidates: impl Iterator<Item = usize>) -> Self {
+    /// A covariance that is handed over makes room for the map.
+    pub fn of(given: impl Borrow<DMatrix<f64>>, candidates: impl Iterator<Item = usize>) -> Self {
+        let covariance = given.borrow();
         let sd: Vec<f64> = covariance.diagonal().iter().map(|variance| variance.sqrt()).collect();
         if sd.len() <= BLOCK {
             return Self::term_by_term(covariance, &sd, candidates);
@@ -62,6 +66,7 @@ impl Whitening {
             kept.extend(own.kept.iter().map(|term| start + term));
             log_determinant += own.log_determinant;
         }
+        drop(given);
         let (mut map, mut row) = (DMatrix::zeros(kept.len(), sd.len()), 0);
         for band in bands {
             map.view_mut((row, 0), band.shape()).copy_from(&band);

@@ -9,7 +9,7 @@ use super::{AHEAD, Frame, cached, prefetch};
 /// The rows in a block. Each block is made by itself, while it is in the cache.
 const BLOCK: usize = 128;
 /// So many indicator cells are held whatever their share of the data.
-const FEW_INDICATORS: usize = 1 << 20;
+const FEW_INDICATORS: usize = 1 << 18;
 
 pub struct Matrix {
     blocks: Vec<Box<[f64]>>,

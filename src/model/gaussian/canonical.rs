@@ -14,7 +14,7 @@ pub fn directions(model: &Gaussian) -> (Vec<f64>, DMatrix<f64>) {
     let count = (model.moments.present().count() - 1).clamp(1, between.nrows());
     // B has the rank of the classes, so the small Gram matrix has its eigenvalues.
     let (values, vectors) = eigen(between.transpose() * &between);
-    let sd = model.moments.covariance().diagonal().map(f64::sqrt);
+    let sd = model.moments.variances().map(f64::sqrt);
     let mut weights = (&between * vectors.columns(0, count)).transpose() * &model.pooled.map;
     for (mut weights, value) in weights.row_iter_mut().zip(&values) {
         let largest = argmax(weights.iter().zip(&sd).map(|(weight, sd)| (weight * sd).abs()));

@@ -85,7 +85,7 @@ impl Settings {
                 .unwrap_or_else(|| target.ledoit_wolf(covariance, &moments, sample, self.coding, class))
         };
         let mut shrinkage = vec![amount(&covariance, None)];
-        let pooled = Whitening::of(&target.shrunk(covariance, shrinkage[0]), 0..moments.means.nrows());
+        let pooled = Whitening::of(target.shrunk(covariance, shrinkage[0]), 0..moments.means.nrows());
         ensure!(!pooled.kept.is_empty(), "no predictor varies within the classes"; "try shrink=0.1, or fit cart or foim");
         let mut classes = Vec::new();
         if self.quadratic {
@@ -94,7 +94,7 @@ impl Settings {
                 let covariance = (cases > 0.0).then(|| scatter / (cases - 1.0).max(1.0));
                 shrinkage.push(covariance.as_ref().map_or(0.0, |covariance| amount(covariance, Some(class))));
                 let own = covariance
-                    .map(|c| Whitening::of(&target.shrunk(c, shrinkage[class]), pooled.kept.iter().copied()));
+                    .map(|c| Whitening::of(target.shrunk(c, shrinkage[class]), pooled.kept.iter().copied()));
                 if let Some(&term) =
                     own.as_ref().and_then(|own| pooled.kept.iter().find(|term| !own.kept.contains(term)))
                 {
@@ -187,18 +187,15 @@ impl Gaussian {
     }
 
     fn set_aside(&self, names: &Names) -> Vec<Remark> {
-        let (terms, covariance, between) = (
+        let (terms, variances, between) = (
             names.schema.terms(self.settings.coding),
-            self.moments.covariance(),
+            self.moments.variances(),
             self.moments.between_factor(),
         );
         let mut reasons: [Vec<String>; 3] = Default::default();
         for term in (0..terms.len()).filter(|term| self.pooled.kept.binary_search(term).is_err()) {
-            let reason = if covariance[(term, term)] > 0.0 {
-                1
-            } else {
-                2 * usize::from(between.row(term).amax() > 0.0)
-            };
+            let reason =
+                if variances[term] > 0.0 { 1 } else { 2 * usize::from(between.row(term).amax() > 0.0) };
             reasons[reason].push(terms[term].name(names.schema));
         }
         let few_cases = if self.pooled.kept.len() as f64 >= self.moments.freedom() {
