@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The fewest cells that get them: in all, and for each thread.
-const LARGE_CELLS: usize = 8_000_000;
+const LARGE_CELLS: usize = 4_000_000;
 const THREAD_CELLS: usize = 700_000;
 
 static POSTPONED: AtomicBool = AtomicBool::new(false);
