@@ -30,7 +30,7 @@ pub struct Block {
     pub points: Range<usize>,
     /// The points' squared norms. NaN, which passes no test, fills up the last lanes.
     pub norms: Vec<Lanes>,
-    /// For each of those lanes' points, their coordinates axis by axis.
+    /// For each of those lanes' points, their scaled numbers and their codes, axis by axis.
     coordinates: Vec<Lanes>,
 }
 
@@ -44,20 +44,22 @@ impl Block {
             // A huge point passes every test.
             norms[step][lane] = if low < HUGE { low as f32 } else { f32::MIN };
             if low < HUGE {
-                let axes = coordinates[step * all.width..].iter_mut();
-                axes.zip(point).for_each(|(axis, &value)| axis[lane] = value as f32);
+                let values = space.scaled(point).chain(point[space.numbers()..].iter().copied());
+                for (axis, value) in (step * all.width..).zip(values) {
+                    coordinates[axis][lane] = value as f32;
+                }
             }
         }
         Self { points, norms, coordinates }
     }
 }
 
-/// What a query brings to each axis: a number times -2; or a code, and what that level adds to two norms that share it.
+/// What a query brings to each axis: a scaled number times -2; or a code, and what that level adds to two norms that share it.
 pub fn factors(space: &Space, query: &[f64], norm: f64) -> impl Iterator<Item = [f32; 2]> {
-    query.iter().enumerate().map(move |(axis, &value)| match axis < space.numbers() {
-        true => [if norm < HUGE { -2.0 * value as f32 } else { 0.0 }, 0.0],
-        false => [value as f32, 2.0 * space.weight(axis, value) as f32],
-    })
+    let numbers =
+        space.scaled(query).map(move |value| [if norm < HUGE { -2.0 * value as f32 } else { 0.0 }, 0.0]);
+    let level = |axis: usize| [query[axis] as f32, 2.0 * space.weight(axis, query[axis]) as f32];
+    numbers.chain((space.numbers()..query.len()).map(level))
 }
 
 /// The products of a block with a group of queries, which go to `out` one query after the other.

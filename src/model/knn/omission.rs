@@ -10,6 +10,9 @@ use super::training::Ready;
 const MOST_CHANGE: f64 = 2.0;
 /// How many times as much of the space a search may have to cover as with an index of the fold's own.
 const MOST_VOLUME: f64 = 8.0;
+/// A fold that empties so many points among twice as many neighbours, as one site's cases may, leaves a hole that
+/// every search would have to cross.
+const HOLE: usize = 64;
 
 /// The cases that a model leaves out of its index, and its units.
 pub struct Omission {
@@ -17,13 +20,13 @@ pub struct Omission {
     emptied: Vec<u32>,
     /// The cases left out of other points, as (point, class), sorted.
     thinned: Vec<(u32, u32)>,
-    /// As [`Space::weights`], for the index's coordinates and the model's units.
-    pub weights: Vec<f64>,
+    /// As [`Space::factors`], for the model's units.
+    pub factors: Vec<f64>,
     /// No squared distance in the index is more than so many times the model's.
     pub slack: f64,
 }
 
-/// The number of some cases, and a sum and a sum of squares for each of the weights.
+/// The number of some cases, and a sum and a sum of squares for each of [`Space::factors`].
 pub struct Sums {
     cases: f64,
     terms: Vec<[f64; 2]>,
@@ -38,7 +41,7 @@ impl Sums {
             (*sum, *squares) = (*sum + value, *squares + value * value)
         };
         for point in points.iter().map(|&point| all.at(point as usize)) {
-            terms.iter_mut().zip(&point[..space.numbers()]).for_each(|(sums, &value)| add(sums, value));
+            terms.iter_mut().zip(space.scaled(point)).for_each(|(sums, value)| add(sums, value));
             space.levels(point).for_each(|level| add(&mut terms[level], 1.0));
         }
         Self { cases: points.len() as f64, terms }
@@ -58,10 +61,10 @@ impl Sums {
 impl Omission {
     /// Of no case.
     pub fn none(space: &Space) -> Self {
-        Self { emptied: Vec::new(), thinned: Vec::new(), weights: space.weights(), slack: 1.0 }
+        Self { emptied: Vec::new(), thinned: Vec::new(), factors: space.factors(), slack: 1.0 }
     }
 
-    /// Of the cases at `points` with some `classes`, from those of the `whole`; `None` if the units change too much.
+    /// Of the cases at `points` with some `classes`, from those of the `whole`; `None` if the fold needs its own index.
     pub fn of(
         ready: &Ready,
         whole: &Sums,
@@ -72,7 +75,7 @@ impl Omission {
         let (space, ratios) = (&ready.index.space, whole.ratios(&Sums::of(ready, points)));
         let mut omission = Self::none(space);
         if standardise {
-            omission.weights.iter_mut().zip(&ratios).for_each(|(weight, ratio)| *weight *= ratio);
+            omission.factors.iter_mut().zip(&ratios).for_each(|(factor, ratio)| *factor *= ratio.sqrt());
             omission.slack = ratios.iter().fold(0.0, |slack, ratio| ratio.recip().max(slack)) * (1.0 + 1e-12);
         }
         let volume = omission.slack.powf(space.width() as f64 / 2.0);
@@ -89,7 +92,8 @@ impl Omission {
                 false => omission.thinned.extend(cases),
             }
         }
-        Some(omission)
+        let is_hole = |points: &[u32; HOLE]| ((points[HOLE - 1] - points[0]) as usize) < 2 * HOLE;
+        (!omission.emptied.array_windows().any(is_hole)).then_some(omission)
     }
 
     /// Those of some `points` that have no case left.
@@ -120,13 +124,30 @@ mod tests {
     use crate::model::knn::{KNN, Settings};
 
     #[test]
+    fn a_sentinel_decides_no_tie() {
+        let x = [3.0, 4.0, 5.0, 8.0, 10.0, 11.0, 12.0, 999_999_999.0, 999_999_999.0, 999_999_999.0];
+        let data = Arc::new(Dataset::new("test", vec![Column::numeric("x", x)]).unwrap());
+        let frame = &Frame::of(&data, &Vec::from_iter(data.columns()), &KNN).unwrap();
+        let (labels, rows) = (&[0, 1, 1, 0, 0, 1, 1, 1, 0, 1], &Vec::from_iter(0..10));
+        let sample = Sample { frame, labels, classes: &[const { String::new() }; 2], rows };
+        let (folds, job) = (Vec::from_fn(10, |row| vec![row as u32]), Job::default());
+        let check = |fold: usize, fitted: Result<Box<dyn Fitted>>| {
+            // 4 and 11 each lie midway between two classes.
+            let scores = fitted?.scores(frame, &folds[fold], &job)?;
+            assert!(![1, 5].contains(&fold) || scores.iter().all(|score| score.is_finite()));
+            Ok(())
+        };
+        Settings { k: 1, scale: true }.fit_folds(&sample, &folds, &job, &check).unwrap();
+    }
+
+    #[test]
     fn a_fold_gets_the_votes_that_its_own_index_gives() {
         let job = Job::default();
         let mut random = job.random("test", 0);
         // The cases and folds; the numbers, their steps and an outlier; and the levels of each category.
         let shapes: [(u32, u32, usize, i32, f64, &[i32]); 7] = [
             (1500, 10, 6, 1000, 0.0, &[]),
-            (1500, 10, 2, 30, 1e8, &[]),
+            (1500, 10, 2, 30, 1e12, &[]),
             (400, 10, 1, 3, 0.0, &[2, 3]),
             (200, 200, 3, 4, 0.0, &[1]),
             (200, 200, 12, 1000, 3e3, &[60]),

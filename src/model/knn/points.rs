@@ -117,15 +117,15 @@ impl Points {
         }
         let sample = points.iter().step_by(points.len() / 32).map(|point| point.1 as usize);
         let spread = |(axis, Bounds { low, high, weight })| match axis < space.numbers() {
-            true => high - low,
+            true => (high - low) * space.factor(axis),
             false => (high - low).min(1.0) * (2.0 * weight).sqrt(),
         };
         let axis = argmax(self.bounds(space, sample).into_iter().enumerate().map(spread));
         // Measured from one of the points, places that are close stay apart in single precision.
-        let origin = self.at(points[0].1 as usize)[axis];
+        let (origin, factor) = (self.at(points[0].1 as usize)[axis], space.factor(axis));
         points
             .iter_mut()
-            .for_each(|(place, point)| *place = (self.at(*point as usize)[axis] - origin) as f32);
+            .for_each(|(place, point)| *place = ((self.at(*point as usize)[axis] - origin) * factor) as f32);
         let half = first_half(points.len(), block);
         points.select_nth_unstable_by(half, |a, b| a.0.total_cmp(&b.0));
         let (first, second) = points.split_at_mut(half);

@@ -12,6 +12,8 @@ use crate::model::interface::Sample;
 
 /// So many rows are worked on as one, which then fills whole vectors.
 const ROWS: usize = 8;
+/// Numbers are cut off here, so that their squares are finite.
+const LARGEST: f64 = 1e150;
 
 /// A shift and a factor for each term, with an indicator for every level.
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,7 +22,8 @@ pub struct Scaling {
     pub factors: Vec<f64>,
 }
 
-/// Where a case's coordinates come from: first its numbers, scaled, and then its codes.
+/// Where a case's coordinates come from: first its numbers and then its codes. The numbers are not shifted or scaled,
+/// since the rounding of that would decide ties where a sentinel such as 999999999 moves the mean.
 pub struct Space {
     pub scaling: Scaling,
     /// Each number's term, and each category's terms.
@@ -80,7 +83,7 @@ impl Space {
         };
         let factors = variances.into_iter().zip(terms.iter().map(|term| term.unit)).map(factor).collect();
         space.scaling = Scaling { means, factors };
-        let cells = space.scaled(cells);
+        let cells = space.tidied(cells);
         (space, cells)
     }
 
@@ -94,30 +97,37 @@ impl Space {
 
     /// The coordinates of each row, one row after the other.
     pub fn coordinates(&self, frame: &Frame, rows: &[u32]) -> Vec<f64> {
-        self.scaled(frame.numbers_and_codes(rows))
+        self.tidied(frame.numbers_and_codes(rows))
     }
 
-    fn scaled(&self, mut cells: Vec<f64>) -> Vec<f64> {
-        let Scaling { means, factors } = &self.scaling;
-        let [means, factors] = [(means, 0.0), (factors, 1.0)].map(|(all, for_codes)| {
-            tiled(self.numbers.iter().map(|&term| all[term]), self.width(), for_codes)
-        });
+    /// Gives equal bits to points that no distance tells apart.
+    fn tidied(&self, mut cells: Vec<f64>) -> Vec<f64> {
+        let factors = tiled((0..self.numbers()).map(|axis| self.factor(axis)), self.width(), 1.0);
         vectorised(
             #[inline(always)]
             || {
-                for rows in cells.chunks_mut(means.len().max(1)) {
-                    for (x, (mean, factor)) in rows.iter_mut().zip(means.iter().zip(&factors)) {
-                        // Adding 0 turns -0 into 0, so that equal points have equal bits.
-                        *x = if *factor > 0.0 {
-                            ((*x - mean) * factor).clamp(-1e150, 1e150) + 0.0
-                        } else {
-                            0.0
-                        };
+                for rows in cells.chunks_mut(factors.len().max(1)) {
+                    for (x, &factor) in rows.iter_mut().zip(&factors) {
+                        // Adding 0 turns -0 into 0.
+                        *x = if factor > 0.0 { x.clamp(-LARGEST, LARGEST) + 0.0 } else { 0.0 };
                     }
                 }
             },
         );
         cells
+    }
+
+    /// What a difference on an axis is multiplied by; 1 for codes.
+    #[inline(always)]
+    pub fn factor(&self, axis: usize) -> f64 {
+        self.numbers.get(axis).map_or(1.0, |&term| self.scaling.factors[term])
+    }
+
+    /// A case's numbers, shifted and scaled.
+    #[inline(always)]
+    pub fn scaled(&self, case: &[f64]) -> impl Iterator<Item = f64> {
+        let Scaling { means, factors } = &self.scaling;
+        self.numbers.iter().zip(case).map(|(&term, x)| (x - means[term]) * factors[term])
     }
 
     /// The weight of a code on an axis of categories.
@@ -126,20 +136,22 @@ impl Space {
         self.scaling.factors[self.categories[axis - self.numbers()].start + code as usize].powi(2)
     }
 
-    /// The squared distance from a case with zeros for its numbers, and no levels.
+    /// The squared distance from a case with the mean numbers, and no levels.
     #[inline(always)]
     pub fn norm(&self, case: &[f64]) -> f64 {
-        let squares = case[..self.numbers()].iter().map(|x| x * x).sum();
+        let squares = self.scaled(case).map(|x| x * x).sum();
         (self.numbers()..case.len()).fold(squares, |sum, axis| sum + self.weight(axis, case[axis]))
     }
 
-    /// What a squared difference between coordinates counts for: in each number, and then in each term.
-    pub fn weights(&self) -> Vec<f64> {
-        let terms = self.scaling.factors.iter().map(|factor| factor.powi(2));
-        std::iter::repeat_n(1.0, self.numbers()).chain(terms).collect()
+    /// The factor of each number, and then of each term.
+    pub fn factors(&self) -> Vec<f64> {
+        (0..self.numbers())
+            .map(|axis| self.factor(axis))
+            .chain(self.scaling.factors.iter().copied())
+            .collect()
     }
 
-    /// The places of a case's levels among the weights.
+    /// The places of a case's levels among the factors.
     #[inline(always)]
     pub fn levels(&self, case: &[f64]) -> impl Iterator<Item = usize> {
         let codes = self.categories.iter().zip(&case[self.numbers()..]);
@@ -147,18 +159,18 @@ impl Space {
     }
 
     #[inline(always)]
-    pub fn squared_distance(&self, a: &[f64], b: &[f64], weights: &[f64]) -> f64 {
-        let [x, y, weight] = [a, b, weights].map(|values| values[..self.numbers()].as_chunks::<4>());
-        let (mut sums, square) = ([0.0; 4], |x: f64, y: f64, weight: f64| (x - y) * (x - y) * weight);
-        for ((x, y), weight) in x.0.iter().zip(y.0).zip(weight.0) {
-            sums = std::array::from_fn(|at| sums[at] + square(x[at], y[at], weight[at]));
+    pub fn squared_distance(&self, a: &[f64], b: &[f64], factors: &[f64]) -> f64 {
+        let [x, y, factor] = [a, b, factors].map(|values| values[..self.numbers()].as_chunks::<4>());
+        let (mut sums, square) = ([0.0; 4], |x: f64, y: f64, factor: f64| ((x - y) * factor).powi(2));
+        for ((x, y), factor) in x.0.iter().zip(y.0).zip(factor.0) {
+            sums = std::array::from_fn(|at| sums[at] + square(x[at], y[at], factor[at]));
         }
         let mut sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
-        for ((&x, &y), &weight) in x.1.iter().zip(y.1).zip(weight.1) {
-            sum += square(x, y, weight);
+        for ((&x, &y), &factor) in x.1.iter().zip(y.1).zip(factor.1) {
+            sum += square(x, y, factor);
         }
         for (own, other) in self.levels(a).zip(self.levels(b)) {
-            sum += f64::from(own != other) * (weights[own] + weights[other]);
+            sum += f64::from(own != other) * (factors[own].powi(2) + factors[other].powi(2));
         }
         sum
     }
@@ -169,7 +181,9 @@ impl Space {
         let absent: Vec<f64> = means.iter().zip(factors).map(|(mean, factor)| -mean * factor).collect();
         let mut all = absent.repeat(cases.len() / self.width().max(1));
         for (terms, case) in all.chunks_mut(absent.len().max(1)).zip(cases.chunks(self.width().max(1))) {
-            self.numbers.iter().zip(case).for_each(|(&term, &x)| terms[term] = x);
+            for (&term, x) in self.numbers.iter().zip(self.scaled(case)) {
+                terms[term] = x.clamp(-LARGEST, LARGEST) + 0.0;
+            }
             for term in self.levels(case).map(|place| place - self.numbers()) {
                 terms[term] = (1.0 - means[term]) * factors[term];
             }
@@ -179,14 +193,16 @@ impl Space {
 
     /// And back, for training cases. If all have one level, only its mean tells which.
     pub fn contract(&self, cases: &[f64]) -> Vec<f64> {
-        let means = &self.scaling.means;
+        let Scaling { means, factors } = &self.scaling;
         let of_case = |terms: &[f64]| {
             let code = |levels: &Range<usize>| {
                 argmax(levels.clone().map(|term| f64::from(terms[term] > 0.0) + means[term])) as f64
             };
             self.numbers
                 .iter()
-                .map(|&term| terms[term])
+                .map(
+                    |&term| if factors[term] > 0.0 { terms[term] / factors[term] + means[term] } else { 0.0 },
+                )
                 .chain(self.categories.iter().map(code))
                 .collect::<Vec<f64>>()
         };

@@ -87,7 +87,7 @@ impl Nearest<'_> {
             for lane in ones(lanes) {
                 for point in ones(steps[lane].into()).map(|step| block.points.start + step * LANES + lane) {
                     let distance =
-                        space.squared_distance(all.at(point), self.query, &wanted.omission.weights);
+                        space.squared_distance(all.at(point), self.query, &wanted.omission.factors);
                     if distance * wanted.omission.slack <= self.reach {
                         self.found.push((distance, point as u32));
                     }
@@ -120,9 +120,10 @@ impl Batch<'_> {
     fn gaps(&self, node: &Node) -> [f64; QUERIES] {
         let (mut gaps, numbers) = ([0.0; QUERIES], self.index.space.numbers());
         let queries = self.nearest.len().min(QUERIES);
-        for (bounds, own) in node.bounds[..numbers].iter().zip(&self.axes) {
+        for (axis, (bounds, own)) in node.bounds[..numbers].iter().zip(&self.axes).enumerate() {
+            let factor = self.index.space.factor(axis);
             for at in 0..queries {
-                gaps[at] += bounds.gap(own[at]) * bounds.gap(own[at]);
+                gaps[at] += (bounds.gap(own[at]) * factor).powi(2);
             }
         }
         for ((bounds, own), weights) in node.bounds.iter().zip(&self.axes).skip(numbers).zip(&self.weights) {
@@ -261,15 +262,24 @@ mod tests {
                 let asked = space.coordinates(&frame, &Vec::from_iter(size..size + 40));
                 let queries = Points::distinct(&space, asked, 40, block_size).0;
                 let terms = space.expand(&points.values);
-                assert_eq!(space.contract(&terms), points.values);
+                let is_near = |(a, b): (&f64, &f64)| {
+                    (a - b).abs() <= 1e-15 * (a.abs() + step * f64::from(steps) + offset)
+                };
+                assert!(space.contract(&terms).iter().zip(&points.values).all(is_near));
                 let index = Index::new(space, points);
                 let wanted = Wanted { k, cases: &|_| 1, omission: &Omission::none(&index.space) };
                 let together = index.nearest(&queries, &Vec::from_iter(0..queries.count), &wanted);
                 for (query, together) in together.into_iter().enumerate() {
                     let own = index.space.expand(queries.at(query));
-                    let distance =
-                        |terms: &[f64]| terms.iter().zip(&own).map(|(x, y)| (x - y) * (x - y)).sum();
-                    let all: Vec<f64> = terms.chunks(own.len()).map(distance).collect();
+                    let distance = |(point, terms): (usize, &[f64])| {
+                        let (a, b) = (queries.at(query), index.points.at(point));
+                        let difference = |at: usize| match at < numbers {
+                            true => (a[at] - b[at]) * index.space.factor(at),
+                            false => own[at] - terms[at],
+                        };
+                        (0..own.len()).map(|at| difference(at).powi(2)).sum()
+                    };
+                    let all: Vec<f64> = terms.chunks(own.len()).enumerate().map(distance).collect();
                     let last = *all.clone().select_nth_unstable_by(k - 1, f64::total_cmp).1;
                     let expected =
                         Vec::from_iter((0..).zip(all).filter(|point| point.1 <= last * (1.0 + TIE)));
