@@ -44,10 +44,15 @@ impl Block {
             // A huge point passes every test.
             norms[step][lane] = if low < HUGE { low as f32 } else { f32::MIN };
             if low < HUGE {
-                let values = space.scaled(point).chain(point[space.numbers()..].iter().copied());
-                for (axis, value) in (step * all.width..).zip(values) {
-                    coordinates[axis][lane] = value as f32;
-                }
+                let (numbers, codes) = coordinates[step * all.width..].split_at_mut(space.numbers());
+                numbers
+                    .iter_mut()
+                    .zip(space.scaled(point))
+                    .for_each(|(axis, value)| axis[lane] = value as f32);
+                codes
+                    .iter_mut()
+                    .zip(&point[numbers.len()..])
+                    .for_each(|(axis, &code)| axis[lane] = code as f32);
             }
         }
         Self { points, norms, coordinates }

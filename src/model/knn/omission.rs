@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use super::Space;
 use super::training::Ready;
+use super::tree::block_size;
 
 /// How far leaving out a fold may change a variance, either way. Within that, subtracting its sums costs no digits.
 const MOST_CHANGE: f64 = 2.0;
-/// How many times as much of the space a search may have to cover as with an index of the fold's own.
-const MOST_VOLUME: f64 = 8.0;
+/// How many times as many points a search may have to measure as with an index of the fold's own.
+const MOST_GROWTH: f64 = 16.0;
 /// A fold that empties so many points among twice as many neighbours, as one site's cases may, leaves a hole that
 /// every search would have to cross.
 const HOLE: usize = 64;
@@ -78,8 +79,9 @@ impl Omission {
             omission.factors.iter_mut().zip(&ratios).for_each(|(factor, ratio)| *factor *= ratio.sqrt());
             omission.slack = ratios.iter().fold(0.0, |slack, ratio| ratio.recip().max(slack)) * (1.0 + 1e-12);
         }
-        let volume = omission.slack.powf(space.width() as f64 / 2.0);
-        if volume > MOST_VOLUME
+        // The spread of distances narrows with the root of the number of variables.
+        let growth = omission.slack.powf(2.0 * (space.width() as f64).sqrt());
+        if growth > MOST_GROWTH
             || !ratios.iter().all(|ratio| (1.0 / MOST_CHANGE..=MOST_CHANGE).contains(ratio))
         {
             return None;
@@ -92,8 +94,10 @@ impl Omission {
                 false => omission.thinned.extend(cases),
             }
         }
-        let is_hole = |points: &[u32; HOLE]| ((points[HOLE - 1] - points[0]) as usize) < 2 * HOLE;
-        (!omission.emptied.array_windows().any(is_hole)).then_some(omission)
+        // Only points that fill several blocks are in order of place.
+        let (count, is_hole) =
+            (ready.index.points.count, |run: &[u32; HOLE]| ((run[HOLE - 1] - run[0]) as usize) < 2 * HOLE);
+        (count <= block_size(count) || !omission.emptied.array_windows().any(is_hole)).then_some(omission)
     }
 
     /// Those of some `points` that have no case left.
@@ -145,9 +149,10 @@ mod tests {
         let job = Job::default();
         let mut random = job.random("test", 0);
         // The cases and folds; the numbers, their steps and an outlier; and the levels of each category.
-        let shapes: [(u32, u32, usize, i32, f64, &[i32]); 7] = [
+        let shapes: [(u32, u32, usize, i32, f64, &[i32]); 8] = [
             (1500, 10, 6, 1000, 0.0, &[]),
             (1500, 10, 2, 30, 1e12, &[]),
+            (800, 10, 4, 1000, 0.0, &[]),
             (400, 10, 1, 3, 0.0, &[2, 3]),
             (200, 200, 3, 4, 0.0, &[1]),
             (200, 200, 12, 1000, 3e3, &[60]),

@@ -16,7 +16,7 @@ const ROWS: usize = 8;
 const LARGEST: f64 = 1e150;
 
 /// A shift and a factor for each term, with an indicator for every level.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scaling {
     pub means: Vec<f64>,
     pub factors: Vec<f64>,
@@ -29,6 +29,8 @@ pub struct Space {
     /// Each number's term, and each category's terms.
     numbers: Vec<usize>,
     categories: Vec<Range<usize>>,
+    /// Each number's mean and factor.
+    units: Vec<[f64; 2]>,
 }
 
 impl Scaling {
@@ -40,7 +42,7 @@ impl Scaling {
 }
 
 impl Space {
-    pub fn new(schema: &Schema, scaling: Scaling) -> Self {
+    fn unscaled(schema: &Schema) -> Self {
         let (mut numbers, mut categories, mut start) = (Vec::new(), Vec::new(), 0);
         for terms in schema.terms(Coding::AllLevels).chunk_by(|a, b| a.variable == b.variable) {
             match terms[0].is_indicator() {
@@ -49,7 +51,16 @@ impl Space {
             }
             start += terms.len();
         }
-        Self { scaling, numbers, categories }
+        Self { scaling: Scaling::default(), numbers, categories, units: Vec::new() }
+    }
+
+    pub fn new(schema: &Schema, scaling: Scaling) -> Self {
+        Self::unscaled(schema).with(scaling)
+    }
+
+    fn with(self, scaling: Scaling) -> Self {
+        let units = self.numbers.iter().map(|&term| [scaling.means[term], scaling.factors[term]]).collect();
+        Self { scaling, units, ..self }
     }
 
     /// To unit variance, or else to the data's own units. A constant term gets no weight.
@@ -57,7 +68,7 @@ impl Space {
     pub fn of(frame: &Frame, rows: &[u32], standardise: bool) -> (Self, Vec<f64>) {
         let terms = frame.schema.terms(Coding::AllLevels);
         let (mut means, mut variances) = (vec![0.0; terms.len()], vec![0.0; terms.len()]);
-        let mut space = Self::new(&frame.schema, Scaling { means: Vec::new(), factors: Vec::new() });
+        let space = Self::unscaled(&frame.schema);
         let (cells, width) = (frame.numbers_and_codes(rows), space.width());
         let first = &cells[..space.numbers()];
         let centre = Vec::from_iter(
@@ -82,7 +93,7 @@ impl Space {
             false => 0.0,
         };
         let factors = variances.into_iter().zip(terms.iter().map(|term| term.unit)).map(factor).collect();
-        space.scaling = Scaling { means, factors };
+        let space = space.with(Scaling { means, factors });
         let cells = space.tidied(cells);
         (space, cells)
     }
@@ -120,14 +131,13 @@ impl Space {
     /// What a difference on an axis is multiplied by; 1 for codes.
     #[inline(always)]
     pub fn factor(&self, axis: usize) -> f64 {
-        self.numbers.get(axis).map_or(1.0, |&term| self.scaling.factors[term])
+        self.units.get(axis).map_or(1.0, |&[_, factor]| factor)
     }
 
     /// A case's numbers, shifted and scaled.
     #[inline(always)]
     pub fn scaled(&self, case: &[f64]) -> impl Iterator<Item = f64> {
-        let Scaling { means, factors } = &self.scaling;
-        self.numbers.iter().zip(case).map(|(&term, x)| (x - means[term]) * factors[term])
+        self.units.iter().zip(case).map(|([mean, factor], x)| (x - mean) * factor)
     }
 
     /// The weight of a code on an axis of categories.
