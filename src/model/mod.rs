@@ -3,6 +3,7 @@
 //! A model is a [`Family`] in [`FAMILIES`]. It gives log scores under equal priors; priors, labels,
 //! ties, missing values and cross-validation are shared code.
 
+mod additive;
 mod bayes;
 mod bundle;
 mod cart;

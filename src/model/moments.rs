@@ -4,9 +4,9 @@
 use std::ops::{Add, Div};
 
 use nalgebra::{DMatrix, DVector};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::additive::{self, Additive, FAN};
 use super::constancy::Constancy;
 use super::frame::{Coding, Terms};
 use super::interface::Sample;
@@ -15,8 +15,6 @@ use crate::base::{Job, Result, limits};
 
 /// How many rows are summed about one mean.
 const BLOCK: usize = 256;
-/// How many sets of moments are held at each level of a cross-validation.
-const FAN: usize = 10;
 /// So many cells of scatter are held whatever their share of the data.
 const FEW_CELLS: usize = 2 << 20;
 
@@ -52,6 +50,27 @@ impl<'a> Summariser<'a> {
         Ok(Self { sample, terms: sample.frame.terms(coding), by_class, job })
     }
 
+    /// The moments of some rows. The order of summation does not depend on the number of threads.
+    pub fn of(&self, rows: &[u32]) -> Result<Moments> {
+        self.with_rows(self.empty(), rows).map(|moments| self.finished(moments))
+    }
+
+    fn finished(&self, mut moments: Moments) -> Moments {
+        moments.scatters.iter_mut().for_each(DMatrix::fill_lower_triangle_with_upper_triangle);
+        let terms = self.terms.intervals().flat_map(|(centre, range, _)| [centre, range]);
+        terms.enumerate().for_each(|(at, term)| moments.forget_rounding(at, term));
+        moments
+    }
+
+    /// Visits the moments of everything but each fold.
+    pub fn without_each(&self, folds: &[Vec<u32>], visit: &Visit) -> Result<()> {
+        additive::without_each(self, folds, &|fold, moments| visit(fold, self.finished(moments)))
+    }
+}
+
+impl Additive for Summariser<'_> {
+    type Total = Moments;
+
     fn empty(&self) -> Moments {
         let classes = self.sample.classes.len();
         let scatters = vec![DMatrix::zeros(0, 0); if self.by_class { classes } else { 1 }];
@@ -60,26 +79,13 @@ impl<'a> Summariser<'a> {
         Moments { counts: vec![0.0; classes], means, scatters, constancy }
     }
 
-    /// The moments of some rows. The order of summation does not depend on the number of threads.
-    pub fn of(&self, rows: &[u32]) -> Result<Moments> {
-        self.with_rows(self.empty(), rows).map(|moments| self.finished(moments))
-    }
-
-    /// Whether ten folds' moments would outweigh the data. Then few are held, and the threads share each.
-    fn is_wide(&self) -> bool {
-        let (Sample { frame, classes, labels, .. }, width) = (self.sample, self.terms.width());
-        let matrices = FAN * if self.by_class { classes.len() } else { 1 };
-        width > SHARE && matrices * width * width > (labels.len() * frame.columns.len()).max(FEW_CELLS)
-    }
-
     /// Adds rows to some moments, of whose scatters only the upper triangles count.
     fn with_rows(&self, mut moments: Moments, rows: &[u32]) -> Result<Moments> {
-        let is_wide = self.is_wide();
-        if rows.len() > 64 * BLOCK && !is_wide {
+        if rows.len() > 64 * BLOCK && !self.is_large() {
             let (first, second) = rows.split_at(rows.len() / 2);
             let (first, second) =
                 rayon::join(|| self.with_rows(moments, first), || self.with_rows(self.empty(), second));
-            return Ok(first?.merged(&second?));
+            return Ok(Self::merged(first?, &second?));
         }
         let mut by_class = vec![Vec::new(); self.sample.classes.len()];
         rows.iter().for_each(|&row| by_class[self.sample.label(row)].push(row));
@@ -98,40 +104,22 @@ impl<'a> Summariser<'a> {
         Ok(moments)
     }
 
-    fn finished(&self, mut moments: Moments) -> Moments {
-        moments.scatters.iter_mut().for_each(DMatrix::fill_lower_triangle_with_upper_triangle);
-        let terms = self.terms.intervals().flat_map(|(centre, range, _)| [centre, range]);
-        terms.enumerate().for_each(|(at, term)| moments.forget_rounding(at, term));
+    fn merged(mut moments: Moments, other: &Moments) -> Moments {
+        for (at, scatter) in other.scatters.iter().enumerate().filter(|(_, scatter)| !scatter.is_empty()) {
+            *moments.scatter_mut(at, scatter.nrows()) += scatter;
+        }
+        for class in other.present() {
+            moments.add(class, other.counts[class], &other.means.column(class).into_owned());
+        }
+        moments.constancy.merge(&other.constancy);
         moments
     }
 
-    /// Visits the moments of everything but each fold. Nothing is ever subtracted, so a gross outlier
-    /// in the held-out fold leaves no trace.
-    pub fn without_each(&self, folds: &[Vec<u32>], visit: &Visit) -> Result<()> {
-        // The many short parallel steps cost less when a thread of the pool starts them.
-        rayon::scope(|_| self.descend(folds, 0, self.empty(), visit))
-    }
-
-    fn descend(&self, folds: &[Vec<u32>], first: usize, outside: Moments, visit: &Visit) -> Result<()> {
-        if folds.len() == 1 {
-            return visit(first, self.finished(outside));
-        }
-        if self.is_wide() {
-            // Rows are summed again at each halving, so that one set of moments is held for each.
-            let (early, late) = folds.split_at(folds.len() / 2);
-            self.descend(early, first, self.with_rows(outside.clone(), &late.concat())?, visit)?;
-            return self.descend(late, first + early.len(), self.with_rows(outside, &early.concat())?, visit);
-        }
-        let size = folds.len().div_ceil(FAN);
-        let parts: Vec<Moments> = folds
-            .par_chunks(size)
-            .map(|part| self.with_rows(self.empty(), &part.concat()))
-            .collect::<Result<_>>()?;
-        let one = |(at, folds): (usize, &[Vec<u32>])| {
-            let others = parts[..at].iter().chain(&parts[at + 1..]);
-            self.descend(folds, first + at * size, others.fold(outside.clone(), Moments::merged), visit)
-        };
-        folds.par_chunks(size).enumerate().map(one).collect::<Vec<_>>().into_iter().collect()
+    /// Whether ten folds' moments would outweigh the data.
+    fn is_large(&self) -> bool {
+        let (Sample { frame, classes, labels, .. }, width) = (self.sample, self.terms.width());
+        let matrices = FAN * if self.by_class { classes.len() } else { 1 };
+        width > SHARE && matrices * width * width > (labels.len() * frame.columns.len()).max(FEW_CELLS)
     }
 }
 
@@ -161,17 +149,6 @@ impl Moments {
                     .for_each(|(entry, other)| *entry += weight * own * other);
             }
         }
-    }
-
-    fn merged(mut self, other: &Self) -> Self {
-        for (at, scatter) in other.scatters.iter().enumerate().filter(|(_, scatter)| !scatter.is_empty()) {
-            *self.scatter_mut(at, scatter.nrows()) += scatter;
-        }
-        for class in other.present() {
-            self.add(class, other.counts[class], &other.means.column(class).into_owned());
-        }
-        self.constancy.merge(&other.constancy);
-        self
     }
 
     /// Makes a `term` constant, within the classes and between them, where [`Constancy`] says so of its place `at`.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::kernel::{Cells, Group};
-use super::smoothing::{self, GRID, LAMBDA, Trial};
+use super::smoothing::{self, GRID, LAMBDA, Source, Trial, Tried};
 use crate::base::text::count;
 use crate::base::{Job, Remark, Result, Table};
 use crate::model::frame::Frame;
-use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Takes};
+use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Takes, Visit, refit_folds};
 
 pub const FMM: Family = Family {
     takes: Takes::Categories,
@@ -36,15 +36,28 @@ impl Learner for Lambda {
     fn workspace(&self, sample: &Sample) -> usize {
         if self.0.is_some() { 0 } else { smoothing::workspace(sample) }
     }
+
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
-        let cells = Cells::of(sample);
+        self.model(Cells::of(sample), Source::Sample(sample), job)
+    }
+
+    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
+        match self.0 {
+            Some(_) => refit_folds(self, sample, folds, job, visit),
+            None => self.try_folds(GRID, sample, folds, job, visit),
+        }
+    }
+}
+
+impl Tried for Lambda {
+    fn model(&self, cells: Cells, source: Source, job: &Job) -> Result<Box<dyn Fitted>> {
         if let Some(lambda) = self.0 {
             return Ok(Box::new(Fmm { lambda, brier: None, cells }));
         }
         let sizes = cells.sizes();
         let classes: Vec<Vec<usize>> = (0..sizes.len()).map(|class| vec![class]).collect();
-        let brier = smoothing::brier(&Trial::all(sample, &cells, GRID, job)?, &classes, &sizes);
-        let mean = brier.map(|sum| sum / sample.rows.len() as f64);
+        let brier = smoothing::brier(&Trial::all(source, &cells, GRID, job)?, &classes, &sizes);
+        let mean = brier.map(|sum| sum / sizes.iter().sum::<f64>());
         Ok(Box::new(Fmm { lambda: GRID[smoothing::best_lane(&brier)], brier: Some(mean), cells }))
     }
 }

@@ -9,12 +9,12 @@ use super::coupling;
 use super::kernel::{Cells, Group};
 use super::mixture::{Cases, Pair, Rule};
 use super::series::ordinary;
-use super::smoothing::{self, LAMBDA, Trial};
+use super::smoothing::{self, LAMBDA, Source, Trial, Tried};
 use crate::base::numeric::log_sum;
 use crate::base::text::{count, list, rounded};
 use crate::base::{Job, Kind, Opt, Options, Remark, Result, Style, Table, ensure, row};
 use crate::model::frame::Frame;
-use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Takes, log_shares};
+use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Takes, Visit, log_shares};
 
 const OPTIONS: &[Opt] = &[
     Opt::choice("by", &["best", "lsr1", "lsr2", "fmm", "foim"], "how each node combines fmm and foim"),
@@ -114,10 +114,20 @@ impl Learner for Settings {
     fn workspace(&self, sample: &Sample) -> usize {
         smoothing::workspace(sample)
     }
+
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
-        let cells = Cells::of(sample);
+        self.model(Cells::of(sample), Source::Sample(sample), job)
+    }
+
+    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
+        self.try_folds(smoothing::lanes(self.lambda), sample, folds, job, visit)
+    }
+}
+
+impl Tried for Settings {
+    fn model(&self, cells: Cells, source: Source, job: &Job) -> Result<Box<dyn Fitted>> {
         let class_sizes = cells.sizes();
-        let trials = Trial::all(sample, &cells, smoothing::lanes(self.lambda), job)?;
+        let trials = Trial::all(source, &cells, smoothing::lanes(self.lambda), job)?;
         let mut pending =
             vec![(0..class_sizes.len()).filter(|&class| class_sizes[class] > 0.0).collect::<Vec<_>>()];
         let mut nodes = Vec::new();

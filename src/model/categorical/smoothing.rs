@@ -1,10 +1,10 @@
 //! Choosing lambda by the Brier score of training cases that were left out.
 
-use super::kernel::{Cells, Group, Sums};
+use super::kernel::{Cells, Folds, Group, Sums};
 use super::lanes::Lanes;
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Kind, Opt, Result};
-use crate::model::interface::Sample;
+use crate::model::interface::{Fitted, Learner, Sample, Visit, refit_folds};
 
 pub const LAMBDA: Opt =
     Opt::new("lambda", Kind::Number(0.5, 1.0), "smoothing, from 1 (observed frequencies) to 0.5 (uniform)")
@@ -24,6 +24,35 @@ pub fn workspace(sample: &Sample) -> usize {
     GRID.len() * (sample.classes.len() + 3) * sample.frame.patterns().examples.len() / sample.labels.len()
 }
 
+/// What trials are made from: the training cases, or the sums for each of their cells.
+pub enum Source<'a> {
+    Sample(&'a Sample<'a>),
+    Sums(Sums),
+}
+
+/// A model that is fitted by trials.
+pub trait Tried: Learner {
+    /// The one constructor, for whole samples and for folds.
+    fn model(&self, cells: Cells, source: Source, job: &Job) -> Result<Box<dyn Fitted>>;
+
+    /// [`Learner::fit_folds`], for trials of these `lambdas`.
+    fn try_folds(
+        &self,
+        lambdas: [f64; 8],
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        job: &Job,
+        visit: &Visit,
+    ) -> Result<()> {
+        let shared = Folds::new(sample, folds, lambdas, job);
+        // Subjects are left out by inner folds, which differ from fold to fold.
+        if sample.frame.data.groups().is_some() || !shared.is_quicker() {
+            return refit_folds(self, sample, folds, job, visit);
+        }
+        shared.without_each(&|fold, cells, sums| visit(fold, self.model(cells, Source::Sums(sums), job)))
+    }
+}
+
 /// Training cases scored without themselves: each one by all the others or, where rows belong together,
 /// a fold of whole subjects by the other folds.
 pub struct Trial<'a> {
@@ -35,8 +64,12 @@ pub struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    /// Trials that score every case of `sample` once. `whole` are its cells.
-    pub fn all(sample: &Sample, whole: &'a Cells, lambdas: [f64; 8], job: &Job) -> Result<Vec<Self>> {
+    /// Trials that score every case once. `whole` are the cases' cells.
+    pub fn all(source: Source, whole: &'a Cells, lambdas: [f64; 8], job: &Job) -> Result<Vec<Self>> {
+        let sample = match source {
+            Source::Sample(sample) => sample,
+            Source::Sums(sums) => return Ok(vec![Self { whole, parts: None, sums }]),
+        };
         let trial = |parts: Option<[Cells; 2]>| {
             let [trained, scored] = parts.as_ref().map_or([whole; 2], <[_; 2]>::each_ref);
             let sums = trained.sums_of_cells(scored, lambdas, job)?;

@@ -149,8 +149,8 @@ mod tests {
         let job = Job::default();
         let mut random = job.random("test", 0);
         // The cases and folds; the numbers, their steps and an outlier; and the levels of each category.
-        let shapes: [(u32, u32, usize, i32, f64, &[i32]); 8] = [
-            (1500, 10, 6, 1000, 0.0, &[]),
+        let shapes = [
+            (1500, 10, 6, 1000, 0.0, &[][..]),
             (1500, 10, 2, 30, 1e12, &[]),
             (800, 10, 4, 1000, 0.0, &[]),
             (400, 10, 1, 3, 0.0, &[2, 3]),

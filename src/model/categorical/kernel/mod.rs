@@ -4,6 +4,7 @@
 //! m (1 - s) + s where two cases agree, s where they differ, and 1 where either is missing. Cases equal
 //! to the query are kept apart from the rest, so that leaving one out never subtracts.
 
+mod folds;
 mod grid;
 mod packed;
 mod products;
@@ -13,7 +14,8 @@ mod tally;
 
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
+pub use folds::Folds;
 use grid::Grid;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -77,7 +79,12 @@ fn relative_weights(levels: usize, s: Lanes) -> [Lanes; 3] {
 
 impl Cells {
     pub fn of(sample: &Sample) -> Self {
-        let ((firsts, places), frame) = (sample.frame.patterns().distinct(sample.rows), sample.frame);
+        Self::with(sample, sample.frame.patterns().distinct(sample.rows))
+    }
+
+    /// From a row for each cell, and the cell of each of the sample's rows. A cell without cases may repeat another.
+    fn with(sample: &Sample, (firsts, places): (Vec<u32>, Vec<u32>)) -> Self {
+        let frame = sample.frame;
         let with_room = |size: f64| Vec::with_capacity(size as usize);
         let mut cases: Vec<Vec<u32>> = sample.class_sizes().into_iter().map(with_room).collect();
         sample.rows.iter().zip(places).for_each(|(&row, cell)| cases[sample.label(row)].push(cell));
@@ -145,17 +152,21 @@ impl Cells {
 
     /// The sums for each query, by whichever method is cheapest.
     fn sums(&self, queries: &[&[u16]], incomplete: bool, lambdas: [f64; 8], job: &Job) -> Result<Sums> {
+        self.sums_by(&self.cheapest(queries.len(), incomplete).0, queries, lambdas, job)
+    }
+
+    /// The cheapest method for so many queries, and about how many nanoseconds it takes.
+    fn cheapest(&self, queries: usize, incomplete: bool) -> (Method<'_>, f64) {
         let (grid, tally, products) = (
-            Grid::cheapest(self, incomplete || self.are_incomplete(), queries.len()),
+            Grid::cheapest(self, incomplete || self.are_incomplete(), queries),
             self.tally_cost(),
             self.products_cost(),
         );
-        let method = match tally.min(products) * queries.len() as f64 {
-            pairwise if grid.cost(queries.len()) < pairwise => Method::Grid(grid),
-            _ if tally < products => Method::Tally,
-            _ => Method::Products,
-        };
-        self.sums_by(&method, queries, lambdas, job)
+        match (grid.cost(queries), tally.min(products) * queries as f64) {
+            (cost, pairwise) if cost < pairwise => (Method::Grid(grid), cost),
+            (_, pairwise) if tally < products => (Method::Tally, pairwise),
+            (_, pairwise) => (Method::Products, pairwise),
+        }
     }
 
     fn sums_by(&self, method: &Method, rows: &[&[u16]], lambdas: [f64; 8], job: &Job) -> Result<Sums> {
@@ -189,7 +200,9 @@ impl Cells {
 
     /// For each query and class, its place among the class's members, or [`MISSING`].
     fn places(&self, queries: &[&[u16]]) -> Vec<u32> {
-        let index: HashMap<&[u16], u32> = self.rows().zip(0..).collect();
+        let cells = self.members.iter().flatten().map(|member| member.0);
+        let mut index = HashMap::with_capacity(self.rows().len());
+        index.extend(cells.map(|cell| (self.row(cell), cell)));
         let of_query = |query: &&[u16]| {
             let cell = index.get(*query);
             self.members.iter().map(move |members| {

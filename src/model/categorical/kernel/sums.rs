@@ -1,11 +1,13 @@
 //! From the kernel's sums to densities.
 
 use super::{agreement, present};
+use crate::base::numeric::vectorised;
 use crate::model::categorical::lanes::{Lanes, log_sum};
-use crate::model::categorical::series::{LEAST_LOG, exp, ordinary};
+use crate::model::categorical::series::{LEAST_LOG, exp, log_add, ordinary};
 
 /// For each query and class, how many cases equal the query, and the kernel's sum over the others,
 /// relative to the query's kernel with itself.
+#[derive(Clone, Default)]
 pub struct Sums {
     pub(super) equal: Vec<u32>,
     pub(super) others: Vec<Lanes>,
@@ -44,6 +46,33 @@ fn log_density(equal: &[u32], others: &[Lanes], &Group { classes, removed, share
 }
 
 impl Sums {
+    pub(super) fn queries(&self) -> usize {
+        self.equal.len() / self.classes
+    }
+
+    /// Adds the sums over `other` cases for some queries, from the `first` on, of so many in all.
+    pub(super) fn add(&mut self, first: usize, queries: usize, other: &Self) {
+        let (start, size) = (first * other.classes, queries * other.classes);
+        if self.equal.is_empty() {
+            let nothing = if other.are_logs { Lanes::LOG_ZERO } else { Lanes::ZERO };
+            *self = Self {
+                equal: vec![0; size],
+                others: vec![nothing; size],
+                levels: other.levels.clone(),
+                ..*other
+            };
+        }
+        vectorised(
+            #[inline(always)]
+            || {
+                self.equal[start..].iter_mut().zip(&other.equal).for_each(|(sum, cases)| *sum += cases);
+                for (sum, &more) in self.others[start..].iter_mut().zip(&other.others) {
+                    *sum = if other.are_logs { sum.with(more, log_add) } else { *sum + more };
+                }
+            },
+        );
+    }
+
     /// P(query | group), up to a factor for each query.
     #[inline(always)]
     pub fn density(&self, query: usize, group: &Group) -> Lanes {

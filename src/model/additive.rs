@@ -1,0 +1,58 @@
+//! Cross-validation for statistics that add up over cases. Nothing is ever subtracted, so a gross outlier in the
+//! held-out fold leaves no trace.
+
+use rayon::prelude::*;
+
+use crate::base::Result;
+
+/// How many totals are held at each level, unless they are large.
+pub const FAN: usize = 10;
+
+type Visit<'a, T> = dyn Fn(usize, T) -> Result<()> + Sync + 'a;
+
+pub trait Additive: Sync {
+    type Total: Clone + Send + Sync;
+
+    fn empty(&self) -> Self::Total;
+
+    fn with_rows(&self, total: Self::Total, rows: &[u32]) -> Result<Self::Total>;
+
+    fn merged(total: Self::Total, other: &Self::Total) -> Self::Total;
+
+    /// Whether only a few totals may be held. Then the folds are taken in turn, and the threads share each.
+    fn is_large(&self) -> bool;
+}
+
+/// Visits the total of everything but each fold.
+pub fn without_each<A: Additive>(adder: &A, folds: &[Vec<u32>], visit: &Visit<A::Total>) -> Result<()> {
+    // The many short parallel steps cost less when a thread of the pool starts them.
+    rayon::scope(|_| descend(adder, folds, 0, adder.empty(), visit))
+}
+
+fn descend<A: Additive>(
+    adder: &A,
+    folds: &[Vec<u32>],
+    first: usize,
+    outside: A::Total,
+    visit: &Visit<A::Total>,
+) -> Result<()> {
+    if folds.len() == 1 {
+        return visit(first, outside);
+    }
+    if adder.is_large() {
+        // Rows are summed again at each halving, so that one total is held for each.
+        let (early, late) = folds.split_at(folds.len() / 2);
+        descend(adder, early, first, adder.with_rows(outside.clone(), &late.concat())?, visit)?;
+        return descend(adder, late, first + early.len(), adder.with_rows(outside, &early.concat())?, visit);
+    }
+    let size = folds.len().div_ceil(FAN);
+    let parts: Vec<A::Total> = folds
+        .par_chunks(size)
+        .map(|part| adder.with_rows(adder.empty(), &part.concat()))
+        .collect::<Result<_>>()?;
+    let one = |(at, folds): (usize, &[Vec<u32>])| {
+        let others = parts[..at].iter().chain(&parts[at + 1..]);
+        descend(adder, folds, first + at * size, others.fold(outside.clone(), A::merged), visit)
+    };
+    folds.par_chunks(size).enumerate().map(one).collect::<Vec<_>>().into_iter().collect()
+}
