@@ -110,7 +110,11 @@ ALONE = [
     'aggregate by=class from="large.csv"',
     'aggregate by=unit from="readings.parquet" trim=0.05',
 ]
-STUDIED = {"bahadur": ["foim", "cart", "fmm", "hierm"], "gaussian": ["lda", "qda", "cart", "knn"], "interval": ["ifda"]}
+STUDIED = {
+    "bahadur": ["foim", "cart", "fmm", "hierm", "knn"],
+    "gaussian": ["lda", "qda", "cart", "knn"],
+    "interval": ["lda", "cart", "knn", "ifda"],
+}
 CLASSES = [2, 4, 10]
 
 
