@@ -13,14 +13,15 @@ impl Problem {
         [0, 1].map(|side| &self.within[side] - &self.between[side] * self.between[side].transpose() / floor)
     }
 
-    /// A form that is nowhere above `form`, and whose proof is usually much shorter; `None` if `best` has no zero.
+    /// A form that is nowhere above `form`, and whose proof is usually much shorter; `None` if `best` has no zero,
+    /// or under many constraints, where other faces come close and it seldom helps.
     ///
     /// At a zero of the maximum, M has a kink and rises both ways. Beyond the kink each face's quadratic would fall, so
     /// no face around the maximum is definite and the proof must visit them all. The kinks are taken off as multiples
     /// of |a_i a_j| ± a_i a_j, which are never negative.
     pub fn lowered(&self, form: &Form, best: &DVector<f64>) -> Option<Form> {
         let (zeros, others): (Vec<usize>, Vec<usize>) = self.signed.iter().partition(|&&at| best[at] == 0.0);
-        if zeros.is_empty() || others.is_empty() {
+        if zeros.is_empty() || others.is_empty() || 4 * self.constraints.len() > self.signed.len() {
             return None;
         }
         let (mut slopes, kinks) = (&form[0] * best, &form[1] * best.abs());
