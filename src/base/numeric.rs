@@ -115,6 +115,16 @@ pub fn indices_where<T: Copy + Default>(
     picked
 }
 
+/// The positions of the bits that are set.
+#[inline(always)]
+pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = bits.lowest_one()? as usize;
+        bits &= bits - 1;
+        Some(lowest)
+    })
+}
+
 /// How often each number below `bins` occurs among the `values` of some `places`. Many places are shared among threads.
 pub fn histogram<I: Iterator<Item = usize>>(
     bins: usize,

@@ -18,6 +18,8 @@ const PART: usize = 1 << 14;
 #[repr(align(16))]
 pub struct Bundle {
     pub row: u32,
+    /// Another name for it, which its owner may change; at first its row.
+    pub slot: u32,
     band: u32,
     cases: Lanes,
     /// No rule gets more of them right, summed over the bands.
@@ -27,7 +29,7 @@ pub struct Bundle {
 impl Bundle {
     pub fn of_class(row: u32, class: usize, cases: u32) -> Self {
         let lanes = std::array::from_fn(|lane| if lane == class % LANES { cases } else { 0 });
-        Self { row, band: (class / LANES) as u32, cases: lanes, attainable: cases }
+        Self { row, slot: row, band: (class / LANES) as u32, cases: lanes, attainable: cases }
     }
 }
 
@@ -50,7 +52,7 @@ pub fn bundles(sample: &Sample, rows: &[u32]) -> Vec<Bundle> {
         let mut most = 0;
         for (&cases, band) in pattern.iter().zip(0..).filter(|(cases, _)| **cases != [0; LANES]) {
             let attainable = cases.into_iter().fold(most, u32::max) - most;
-            bundles.push(Bundle { row, band, cases, attainable });
+            bundles.push(Bundle { row, slot: row, band, cases, attainable });
             most += attainable;
         }
     }
@@ -98,7 +100,7 @@ impl Headcount {
 }
 
 /// Something for each side of a split. `count` makes it for the smaller side, and leaves the rest to the larger.
-fn by_smaller<T>(sides: [&[Bundle]; 2], count: impl FnOnce(&[Bundle]) -> [T; 2]) -> [T; 2] {
+pub fn by_smaller<T>(sides: [&[Bundle]; 2], count: impl FnOnce(&[Bundle]) -> [T; 2]) -> [T; 2] {
     let smaller = usize::from(sides[0].len() > sides[1].len());
     let mut counted = count(sides[smaller]);
     counted.swap(0, smaller);

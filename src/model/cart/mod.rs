@@ -1,18 +1,24 @@
 //! Classification trees, as R's rpart grows and prunes them.
 
+mod band;
 mod grow;
+mod numbers;
 mod order;
+mod places;
 mod screen;
 mod split;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::sync::Arc;
 
+use order::Orders;
 use serde::{Deserialize, Serialize};
 use tree::{Feature, Node, Test};
 
 use super::frame::Frame;
-use super::interface::{Family, Fitted, Learner, Names, Report, Sample, log_votes};
+use super::interface::{Family, Fitted, Learner, Names, Report, Sample, Visit, log_votes, refit_folds};
 use crate::base::numeric::argmax;
 use crate::base::text::{count, grouped, list, rounded};
 use crate::base::{Job, Kind, Opt, Remark, Result, Table, row};
@@ -76,7 +82,13 @@ struct Cart {
     root: Node,
 }
 
-impl Settings {
+/// A learner for any part of one sample.
+struct Sorted<'a> {
+    settings: &'a Settings,
+    orders: Orders<'a>,
+}
+
+impl Sorted<'_> {
     /// The largest cp whose inner cross-validated errors are within one standard error of the least.
     fn choose_cp(&self, root: &Node, sample: &Sample, job: &Job) -> Result<f64> {
         let Some(folds) = sample.inner_folds(10, job) else { return Ok(0.0) };
@@ -90,7 +102,7 @@ impl Settings {
             [1.0].into_iter().chain(steps.array_windows().map(|[a, b]| (a * b).sqrt())).collect();
         let features = Feature::all(sample.frame);
         let errors = sample.without_each(&folds, |fold, training| {
-            let tree = grow::grow(self, training, 0.0, job)?;
+            let tree = grow::grow(self.settings, training, &self.orders, 0.0, job)?;
             let mut errors = vec![0.0; candidates.len()];
             for &row in &folds[fold] {
                 let mut node = &tree;
@@ -109,12 +121,23 @@ impl Settings {
     }
 }
 
+impl Learner for Sorted<'_> {
+    fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
+        let Self { settings, orders } = self;
+        let mut root = grow::grow(settings, sample, orders, settings.cp.unwrap_or(0.0), job)?;
+        let cp = settings.cp.map_or_else(|| self.choose_cp(&root, sample, job), Ok)?;
+        root.prune(cp * root.errors());
+        Ok(Box::new(Cart { settings: (*settings).clone(), cp, root }))
+    }
+}
+
 impl Learner for Settings {
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
-        let mut root = grow::grow(self, sample, self.cp.unwrap_or(0.0), job)?;
-        let cp = self.cp.map_or_else(|| self.choose_cp(&root, sample, job), Ok)?;
-        root.prune(cp * root.errors());
-        Ok(Box::new(Cart { settings: self.clone(), cp, root }))
+        Sorted { settings: self, orders: Orders::of(sample) }.fit(sample, job)
+    }
+
+    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
+        refit_folds(&Sorted { settings: self, orders: Orders::of(sample) }, sample, folds, job, visit)
     }
 }
 

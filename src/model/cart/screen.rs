@@ -1,163 +1,229 @@
-//! Passing over the places in a sorted list that cannot be its best split.
+//! Passing over the blocks of places that cannot hold the best split.
 //!
 //! Let d be the left side's class counts, less what the node's shares would give a side of that size. A split
-//! gains |d|^2 n / (left size times right size). With few classes, that is found for many places at once in
-//! single precision, and only those near the top are left to be measured exactly.
+//! gains |d|^2 n / (left size times right size). Within a block, an entry of d is furthest out if its class comes
+//! first or last, so a block's counts bound its gains. With few classes, that is found for a band of numbers at once in
+//! single precision, and only the blocks near the top are left to be measured exactly.
 
-use std::array::from_fn;
-use std::ops::Range;
+use smallvec::SmallVec;
 
-use super::order::{Entry, Packing};
-use crate::base::numeric::vectorised;
+use super::places::{LANES, Row, WORD};
+use crate::base::numeric::ones;
 
-/// How many classes are counted together, in the bytes of a word.
-const BAND: usize = 4;
 /// With more classes than this, screening costs more than it saves.
-pub const CLASSES: usize = BANDS * BAND;
-const BANDS: usize = 4;
-/// How many places are screened at a time. Their counts fit in a byte.
-const RUN: usize = 128;
-const LANES: usize = 8;
+pub const CLASSES: usize = 32;
+/// The places in a block: half of a word.
+pub const BLOCK: usize = WORD / 2;
+const HALF: u32 = (1 << BLOCK) - 1;
+type Gains = [f32; LANES];
 
-/// For each band, what each class adds to its word.
-const UNITS: [[u32; CLASSES]; BANDS] = {
-    let (mut units, mut class) = ([[0; CLASSES]; BANDS], 0);
-    while class < CLASSES {
-        (units[class / BAND][class], class) = (1 << (8 * (class % BAND)), class + 1);
-    }
-    units
-};
-
-/// How many of a run's cases are on the left at each place.
-const TAKEN: [f32; RUN] = {
-    let (mut taken, mut at) = ([0.0; RUN], 0);
-    while at < RUN {
-        (taken[at], at) = (at as f32 + 1.0, at + 1);
-    }
-    taken
-};
-
-/// The gain of a split that is not allowed.
+/// The bound of a block with no split that is allowed.
 const REFUSED: f32 = -1.0;
 
-/// Room to work in.
-pub struct Run {
-    /// For each band, the run's class counts up to each place.
-    words: [[u32; RUN]; BANDS],
-    gains: [f32; RUN],
+/// No block whose bound is less than this gains as much as `gain`.
+#[inline(always)]
+pub fn surely_below(gain: f64) -> f32 {
+    gain as f32 * (1.0 - 1e-5) - 1e-4
 }
 
-impl Default for Run {
-    fn default() -> Self {
-        Self { words: [[0; RUN]; BANDS], gains: [0.0; RUN] }
+#[inline(always)]
+fn larger(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
+}
+
+/// How many bits are set in each half of a word.
+#[inline(always)]
+fn halves(mut bits: u32) -> [u32; 2] {
+    bits -= bits >> 1 & 0x5555_5555;
+    bits = (bits & 0x3333_3333) + (bits >> 2 & 0x3333_3333);
+    bits = (bits + (bits >> 4)) & 0x0f0f_0f0f;
+    bits += bits >> 8;
+    [bits & 0xff, bits >> BLOCK & 0xff]
+}
+
+#[inline(always)]
+fn single(count: u32) -> f32 {
+    count as i32 as f32
+}
+
+#[derive(Clone, Copy)]
+struct Limits {
+    size: i32,
+    minbucket: i32,
+    /// From the squares of the classes that count, to |d|^2 n.
+    factor: f32,
+    /// More than rounding can take off an entry of d.
+    slack: f32,
+}
+
+/// The two blocks of a word, in every lane.
+struct Word {
+    members: Row,
+    /// The size of the left side at the start of each block, and after both.
+    sizes: [Row; 3],
+    singles: [Gains; 3],
+    /// For each block, the sum of the largest squares of the entries of d so far.
+    squares: [Gains; 2],
+}
+
+impl Word {
+    #[inline(always)]
+    fn new(members: Row, left: Row) -> Self {
+        let (mut sizes, mut singles) = ([left; 3], [[0.0; LANES]; 3]);
+        for lane in 0..LANES {
+            let [first, second] = halves(members[lane]);
+            (sizes[1][lane], sizes[2][lane]) = (left[lane] + first, left[lane] + first + second);
+            for at in 0..3 {
+                singles[at][lane] = single(sizes[at][lane]);
+            }
+        }
+        Self { members, sizes, singles, squares: [[0.0; LANES]; 2] }
+    }
+
+    /// Takes the places of a class and its count on the left. Returns that count after the word.
+    #[inline(always)]
+    fn add_class(&mut self, set: Row, mut own: Row, share: f32, slack: f32) -> Row {
+        for lane in 0..LANES {
+            for (at, count) in halves(self.members[lane] & set[lane]).into_iter().enumerate() {
+                let (before, more) = (single(own[lane]), single(count));
+                let high = before + more - share * (self.singles[at][lane] + more);
+                let low = before - share * (self.singles[at + 1][lane] - more);
+                self.squares[at][lane] += (larger(high, -low) + slack).powi(2);
+                own[lane] += count;
+            }
+        }
+        own
+    }
+
+    /// The bounds of one block.
+    #[inline(always)]
+    fn gains(&self, at: usize, cuts: Row, Limits { size, minbucket, factor, .. }: Limits) -> Gains {
+        let mut gains = self.squares[at];
+        for lane in 0..LANES {
+            // The fewest cases on the left of a split in the block, and the most.
+            let (least, most) = (self.sizes[at][lane] as i32, self.sizes[at + 1][lane] as i32 - 1);
+            let smaller = least.min(size - most).max(minbucket);
+            let gain = gains[lane] * factor / (smaller as f32 * (size - smaller) as f32);
+            let has_cut = cuts[lane] & HALF << (at * BLOCK) != 0;
+            gains[lane] = if has_cut & (most.min(size - least) >= minbucket) { gain } else { REFUSED };
+        }
+        gains
     }
 }
 
-/// What a node's lists have in common.
+/// What a node's bands have in common.
 pub struct Screen {
-    packing: Packing,
+    /// The classes that count, with their shares. Of two, the entries of d are opposite, so the first counts twice.
+    shares: SmallVec<(usize, f32), 8>,
+    /// The last class with cases.
+    last: usize,
     classes: usize,
-    shares: [f64; CLASSES],
-    size: u32,
-    minbucket: f32,
+    limits: Limits,
 }
 
-/// No place that is screened as less than this gains as much as `gain`.
-#[inline(always)]
-fn surely_below(gain: f32) -> f32 {
-    gain * (1.0 - 1e-5) - 2e-3 * gain.abs().sqrt() - 1e-4
+/// A node's places in one band, those that a split can come just before, and those of each class.
+pub struct Sets<'a> {
+    pub members: &'a [Row],
+    pub cuts: &'a [Row],
+    pub classes: &'a [Row],
+}
+
+/// What a screen has found.
+#[derive(Default)]
+pub struct Bounds {
+    /// For each word, the cases before it: of each class that counts, and then of all.
+    earlier: Vec<Row>,
+    /// For each block, the most that a split before one of its places can gain.
+    gains: Vec<Gains>,
 }
 
 impl Screen {
     /// `None` if the classes are too many.
-    pub fn new(counts: &[u32], packing: Packing, minbucket: usize) -> Option<Self> {
+    pub fn new(counts: &[u32], minbucket: usize) -> Option<Self> {
         let size = counts.iter().sum::<u32>();
-        (counts.len() <= CLASSES).then(|| Self {
-            packing,
-            classes: counts.len(),
-            shares: from_fn(|class| {
-                counts.get(class).map_or(0.0, |&count| f64::from(count) / f64::from(size))
-            }),
-            size,
-            minbucket: minbucket.max(1) as f32,
-        })
+        let last = counts.iter().rposition(|&count| count > 0).filter(|_| counts.len() <= CLASSES)?;
+        let shares = counts.iter().map(|&count| (f64::from(count) / f64::from(size)) as f32).enumerate();
+        let mut shares = SmallVec::from_iter(shares.filter(|&(_, share)| share > 0.0));
+        let are_two = shares.len() == 2;
+        shares.truncate(if are_two { 1 } else { CLASSES });
+        let limits = Limits {
+            size: size as i32,
+            minbucket: minbucket.clamp(1, size as usize) as i32,
+            factor: size as f32 * if are_two { 2.0 } else { 1.0 },
+            slack: 5e-7 * size as f32,
+        };
+        Some(Self { shares, last, classes: counts.len(), limits })
     }
 
-    /// Writes the gain of a split after each of `entries`, which join the cases counted as `left`. Returns the largest.
+    /// Bounds each block. `start` has, for each class, cases that are on the left throughout; or is empty.
     #[inline(always)]
-    fn measure(&self, entries: &[Entry], left: &[u32; CLASSES], run: &mut Run) -> f32 {
-        let (size, count) = (left.iter().sum::<u32>(), entries.len() as f32);
-        let gains = &mut run.gains[..entries.len().next_multiple_of(LANES)];
-        for (band, words) in run.words.iter_mut().enumerate().take(self.classes.div_ceil(BAND)) {
-            let mut word = 0;
-            for (&entry, out) in entries.iter().zip(&mut *words) {
-                word += UNITS[band][self.packing.class(entry) % CLASSES];
-                *out = word;
-            }
-            let (mut start, mut shares) = ([0.0; BAND], [0.0; BAND]);
-            for at in 0..BAND {
-                let (count, share) = (left[band * BAND + at], self.shares[band * BAND + at]);
-                (start[at], shares[at]) = ((f64::from(count) - f64::from(size) * share) as f32, share as f32);
-            }
-            let square = |at: usize, word: u32, taken: f32| {
-                ((word >> (8 * at) & 0xff) as i32 as f32 + start[at] - taken * shares[at]).powi(2)
-            };
-            let places = gains.iter_mut().zip(&*words).zip(&TAKEN);
-            if self.classes == 2 {
-                // The two entries of d are opposite.
-                places.for_each(|((gain, &word), &taken)| *gain = 2.0 * square(0, word, taken));
-                break;
-            }
-            for ((gain, &word), &taken) in places {
-                *gain = (0..BAND).fold(if band == 0 { 0.0 } else { *gain }, |squares, at| {
-                    squares + square(at, word, taken)
-                });
-            }
+    pub fn measure(&self, sets: &Sets, start: &[Row], bounds: &mut Bounds) {
+        let (shares, width, limits) = (&self.shares[..], self.shares.len() + 1, self.limits);
+        bounds.earlier.resize((sets.members.len() + 1) * width, [0; LANES]);
+        bounds.gains.resize(2 * sets.members.len(), [0.0; LANES]);
+        let (mut earlier, later) = bounds.earlier.split_at_mut(width);
+        for (earlier, &(class, _)) in earlier.iter_mut().zip(shares) {
+            *earlier = start.get(class).copied().unwrap_or_default();
         }
-        let (on_left, on_right, all) = (size as f32, (self.size - size) as f32, self.size as f32);
-        // Gains are not negative, so their bits have the same order, and those are compared faster.
-        let (mut top, minbucket) = (REFUSED.to_bits() as i32, self.minbucket);
-        for (gain, &taken) in gains.iter_mut().zip(&TAKEN) {
-            let (left, right) = (on_left + taken, on_right - taken);
-            let is_allowed = (taken <= count) & (left >= minbucket) & (right >= minbucket);
-            *gain = if is_allowed { *gain * all / (left * right) } else { REFUSED };
-            top = top.max(gain.to_bits() as i32);
+        let mut left: Row = std::array::from_fn(|lane| start.iter().map(|start| start[lane]).sum());
+        let words = sets.members.iter().zip(sets.cuts).zip(sets.classes.chunks_exact(self.classes));
+        let found = later.chunks_exact_mut(width).zip(bounds.gains.as_chunks_mut::<2>().0);
+        for (((&members, &cuts), classes), (next, gains)) in words.zip(found) {
+            earlier[width - 1] = left;
+            let mut word = Word::new(members, left);
+            for ((&(class, share), &own), next) in shares.iter().zip(&*earlier).zip(&mut *next) {
+                *next = word.add_class(classes[class], own, share, limits.slack);
+            }
+            *gains = [word.gains(0, cuts, limits), word.gains(1, cuts, limits)];
+            (left, earlier) = (word.sizes[2], next);
         }
-        f32::from_bits(top as u32)
     }
 
-    /// Calls `visit` for each place that may be the best split of `entries` and gain more than `best`, with the
-    /// class counts up to and with that entry. `start` are on the left throughout. `has_cut` says whether a
-    /// split can follow any of some entries.
-    pub fn each_promising(
-        &self,
-        (start, entries): (&[Entry], &[Entry]),
-        best: f64,
-        run: &mut Run,
-        has_cut: impl Fn(Range<usize>) -> bool,
-        mut visit: impl FnMut(usize, &[u32]),
-    ) {
-        let (mut left, mut least) = ([0; CLASSES], surely_below(best as f32));
-        start.iter().for_each(|&entry| left[self.packing.class(entry)] += 1);
-        for (first, entries) in (0..).step_by(RUN).zip(entries.chunks(RUN)) {
-            let top = vectorised(
-                #[inline(always)]
-                || self.measure(entries, &left, run),
-            );
-            let counts = |at: usize| {
-                from_fn(|class| left[class] + (run.words[class / BAND][at] >> (8 * (class % BAND)) & 0xff))
-            };
-            if top >= least && has_cut(first..first + entries.len()) {
-                let gains = &run.gains[..entries.len()];
-                let is_cut = |&at: &usize| has_cut(first + at..first + at + 1);
-                if gains.iter().position(|&gain| gain == top).is_some_and(|at| is_cut(&at)) {
-                    least = least.max(surely_below(surely_below(top)));
-                }
-                for at in (0..gains.len()).filter(|&at| gains[at] >= least).filter(is_cut) {
-                    visit(first + at, &counts(at));
+    /// The class counts on the left of a block.
+    #[inline(always)]
+    pub fn left_of(&self, sets: &Sets, bounds: &Bounds, lane: usize, block: usize) -> [u32; CLASSES] {
+        let (word, width, mut counts) = (block / 2, self.shares.len() + 1, [0; CLASSES]);
+        let members = sets.members[word][lane] & if block % 2 == 1 { HALF } else { 0 };
+        let earlier = &bounds.earlier[word * width..][..width];
+        let mut rest = earlier[width - 1][lane] + members.count_ones();
+        for (&(class, _), earlier) in self.shares.iter().zip(earlier) {
+            counts[class] =
+                earlier[lane] + (members & sets.classes[word * self.classes + class][lane]).count_ones();
+            rest -= counts[class];
+        }
+        counts[self.last] += rest;
+        counts
+    }
+}
+
+impl Bounds {
+    /// The lane and the block that promise most, unless that is less than `least`.
+    #[inline(always)]
+    pub fn top(&self, least: f32) -> Option<(usize, usize)> {
+        let mut tops = [REFUSED; LANES];
+        for &gains in &self.gains {
+            for lane in 0..LANES {
+                tops[lane] = larger(gains[lane], tops[lane]);
+            }
+        }
+        let top = tops.into_iter().fold(REFUSED, larger);
+        let lane = tops.iter().position(|&own| own == top && top >= least)?;
+        Some((lane, self.gains.iter().position(|gains| gains[lane] == top)?))
+    }
+
+    /// Visits each lane and block whose bound is at least `least`, with that bound.
+    #[inline(always)]
+    pub fn each_above(&self, least: f32, mut visit: impl FnMut(usize, usize, f32)) {
+        for (first, gains) in (0..).step_by(WORD).zip(self.gains.chunks(WORD)) {
+            let mut high = [0u32; LANES];
+            for &gains in gains.iter().rev() {
+                for lane in 0..LANES {
+                    high[lane] = high[lane] << 1 | u32::from(gains[lane] >= least);
                 }
             }
-            left = counts(entries.len() - 1);
+            for lane in 0..LANES {
+                ones(high[lane].into()).for_each(|at| visit(lane, first + at, gains[at][lane]));
+            }
         }
     }
 }

@@ -21,6 +21,13 @@ impl<'a> Feature<'a> {
         numbers.chain(categories.map(|categories| Self::Codes(&categories.codes))).collect()
     }
 
+    pub fn value(&self, row: u32) -> f64 {
+        match self {
+            Self::Numbers(values) => values[row as usize],
+            Self::Codes(codes) => codes[row as usize].into(),
+        }
+    }
+
     /// Each feature's name and levels.
     pub fn names(schema: &Schema) -> Vec<(String, &[String])> {
         let categorical =

@@ -5,6 +5,7 @@ mod coding;
 mod fill;
 mod matrix;
 mod patterns;
+mod ranks;
 mod schema;
 
 use std::sync::{Arc, OnceLock};
@@ -15,6 +16,7 @@ pub use fill::Fill;
 pub use matrix::{Matrix, Terms};
 pub use patterns::Patterns;
 use prefetch_index::prefetch_index;
+use ranks::Ranks;
 use rayon::prelude::*;
 pub use schema::{Measure, Schema, is_discrete};
 
@@ -31,7 +33,7 @@ pub struct Frame {
     codes: OnceLock<Codes>,
     patterns: OnceLock<Patterns>,
     matrices: [OnceLock<Matrix>; 4],
-    orders: OnceLock<Vec<Vec<u32>>>,
+    ranks: OnceLock<Ranks>,
 }
 
 /// Like `get_or_init`, but safe for parallel work: a thread that waited for the lock could be the
@@ -65,8 +67,8 @@ const AHEAD: usize = 12;
 
 impl Frame {
     fn new(data: Arc<Dataset>, schema: Arc<Schema>, columns: Vec<Arc<Values>>) -> Self {
-        let (missing, codes, patterns, matrices, orders) = Default::default();
-        Self { data, schema, columns, is_filled: false, missing, codes, patterns, matrices, orders }
+        let (missing, codes, patterns, matrices, ranks) = Default::default();
+        Self { data, schema, columns, is_filled: false, missing, codes, patterns, matrices, ranks }
     }
 
     /// A frame of the same columns, which it shares.
@@ -101,26 +103,4 @@ impl Frame {
         }
         numbers
     }
-
-    /// For each of [`Frame::numbers`], the rows in ascending order of value, the missing last.
-    pub fn orders(&self) -> &[Vec<u32>] {
-        cached(&self.orders, || self.numbers().into_par_iter().map(order).collect::<Vec<_>>()).as_slice()
-    }
-}
-
-/// The rows in ascending order of value, the missing last.
-fn order(values: &[f64]) -> Vec<u32> {
-    // These bits sort as the numbers do, and much faster.
-    let key = |row: u64| match values[row as usize] {
-        value if value.is_nan() => u64::MAX,
-        value => value.to_bits() ^ ((value.to_bits() as i64 >> 63) as u64 | 1 << 63),
-    };
-    // A row takes the place of its key's last bits, which then decide only among keys that are otherwise equal.
-    let last = values.len().next_power_of_two() as u64 - 1;
-    let mut keyed = Vec::from_iter((0..values.len() as u64).map(|row| key(row) & !last | row));
-    keyed.sort_unstable_by_key(|keyed| keyed & !last);
-    for run in keyed.chunk_by_mut(|a, b| a ^ b <= last) {
-        run.sort_unstable_by_key(|keyed| key(keyed & last));
-    }
-    keyed.iter().map(|keyed| (keyed & last) as u32).collect()
 }

@@ -16,16 +16,6 @@ pub fn steps_by_lane(products: &[Lanes], wanted: impl Fn(f32) -> bool) -> [u32; 
     steps
 }
 
-/// The positions of the bits that are set.
-#[inline(always)]
-pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = bits.lowest_one()? as usize;
-        bits &= bits - 1;
-        Some(lowest)
-    })
-}
-
 /// A product that is NaN does not count.
 #[inline(always)]
 pub fn least_by_lane(products: &[Lanes]) -> Lanes {

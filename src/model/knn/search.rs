@@ -6,11 +6,11 @@ use std::array::from_fn;
 
 use super::Space;
 use super::block::{Block, GROUP, HUGE, Products, factors, low_norm, rounding};
-use super::lanes::{LANES, Lanes, any, kth_least, least_by_lane, ones, steps_by_lane};
+use super::lanes::{LANES, Lanes, any, kth_least, least_by_lane, steps_by_lane};
 use super::omission::Omission;
 use super::points::Points;
 use super::tree::{Content, Node};
-use crate::base::numeric::vectorised;
+use crate::base::numeric::{ones, vectorised};
 
 /// How many queries are handled together.
 pub const QUERIES: usize = u64::BITS as usize;
