@@ -112,7 +112,10 @@ impl<'a> Orders<'a> {
 
     /// Orders of a node's cases alone, if they are worth making. Its bundles and members then refer to those.
     pub fn narrowed(&self, bundles: &mut [Bundle], members: &mut Members) -> Option<Self> {
-        let first = self.bands.first().filter(|band| band.size >= SPARSEST * (bundles.len() + SETUP))?;
+        // A search pays for empty lanes too. Besides the numbers, each has about two lanes' worth of other work.
+        let (searched, made) = (LANES * self.bands.len() + 2, self.numbers() + 2);
+        let is_sparse = |band: &&Band| searched * band.size >= made * SPARSEST * (bundles.len() + SETUP);
+        let first = self.bands.first().filter(is_sparse)?;
         let renamed = |(case, slot): (&mut Bundle, u32)| std::mem::replace(&mut case.slot, slot);
         let slots = Vec::from_iter(bundles.iter_mut().zip(0..).map(renamed));
         let (places, classes) = (first.places(0), first.classes(0));

@@ -10,8 +10,9 @@ use smallvec::SmallVec;
 use super::places::{LANES, Row, WORD};
 use crate::base::numeric::ones;
 
-/// With more classes than this, screening costs more than it saves.
+/// With more classes than this, or fewer cases, screening costs more than it saves.
 pub const CLASSES: usize = 32;
+const CASES: u32 = 32;
 /// The places in a block: half of a word.
 pub const BLOCK: usize = WORD / 2;
 const HALF: u32 = (1 << BLOCK) - 1;
@@ -138,10 +139,13 @@ pub struct Bounds {
 }
 
 impl Screen {
-    /// `None` if the classes are too many.
+    /// `None` if the classes are too many or the cases too few.
     pub fn new(counts: &[u32], minbucket: usize) -> Option<Self> {
         let size = counts.iter().sum::<u32>();
-        let last = counts.iter().rposition(|&count| count > 0).filter(|_| counts.len() <= CLASSES)?;
+        let last = counts
+            .iter()
+            .rposition(|&count| count > 0)
+            .filter(|_| counts.len() <= CLASSES && size >= CASES)?;
         let shares = counts.iter().map(|&count| (f64::from(count) / f64::from(size)) as f32).enumerate();
         let mut shares = SmallVec::from_iter(shares.filter(|&(_, share)| share > 0.0));
         let are_two = shares.len() == 2;

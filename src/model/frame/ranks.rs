@@ -5,6 +5,8 @@ use rayon::prelude::*;
 use super::{Frame, cached};
 
 const WORD: usize = u32::BITS as usize;
+/// Fewer rows than this are sorted sooner by comparison.
+const FEW: usize = 128;
 
 /// Rows are in ascending order of value, the missing last. Each field has a part for each of [`Frame::numbers`].
 pub struct Ranks {
@@ -37,7 +39,10 @@ fn rank(values: &[f64], places: &mut [u32]) -> (usize, Vec<u32>) {
     let origin = values.iter().copied().find(|value| value.is_finite()).unwrap_or_default();
     let key = |value: f64| if value.is_nan() { f32::NAN.abs() } else { (value - origin) as f32 + 0.0 };
     let mut keyed = Vec::from_iter(values.iter().zip(0..values.len() as u32).map(|(&x, row)| (key(x), row)));
-    radsort::sort_by_key(&mut keyed, |keyed| keyed.0);
+    match keyed.len() {
+        ..FEW => keyed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0)),
+        _ => radsort::sort_by_key(&mut keyed, |keyed| keyed.0),
+    }
     let (known, mut ties) =
         (keyed.partition_point(|keyed| !keyed.0.is_nan()), vec![0; values.len().div_ceil(WORD)]);
     let mut tie = |place: usize| ties[place / WORD] |= 1 << (place % WORD);
