@@ -40,6 +40,11 @@ pub struct Summariser<'a> {
     job: &'a Job,
 }
 
+/// The cells in the scatter matrices of ten folds.
+fn fold_cells(sample: &Sample, width: usize, by_class: bool) -> usize {
+    FAN * if by_class { sample.classes.len() } else { 1 } * width * width
+}
+
 impl<'a> Summariser<'a> {
     pub fn new(sample: &'a Sample<'a>, coding: Coding, by_class: bool, job: &'a Job) -> Result<Self> {
         let terms = sample.frame.schema.terms(coding).len() as f64;
@@ -47,7 +52,8 @@ impl<'a> Summariser<'a> {
         limits::CELLS.check(terms * sample.labels.len() as f64)?;
         limits::CELLS
             .check(terms * terms * if by_class { 4.0 * sample.classes.len() as f64 } else { 1.0 })?;
-        Ok(Self { sample, terms: sample.frame.terms(coding), by_class, job })
+        let terms = sample.frame.held_terms(coding, fold_cells(sample, terms as usize, by_class));
+        Ok(Self { sample, terms, by_class, job })
     }
 
     /// The moments of some rows. The order of summation does not depend on the number of threads.
@@ -117,9 +123,9 @@ impl Additive for Summariser<'_> {
 
     /// Whether ten folds' moments would outweigh the data.
     fn is_large(&self) -> bool {
-        let (Sample { frame, classes, labels, .. }, width) = (self.sample, self.terms.width());
-        let matrices = FAN * if self.by_class { classes.len() } else { 1 };
-        width > SHARE && matrices * width * width > (labels.len() * frame.columns.len()).max(FEW_CELLS)
+        let (Sample { frame, labels, .. }, width) = (self.sample, self.terms.width());
+        let data = labels.len() * frame.columns.len();
+        width > SHARE && fold_cells(self.sample, width, self.by_class) > data.max(FEW_CELLS)
     }
 }
 

@@ -10,6 +10,8 @@ use super::{AHEAD, Frame, cached, prefetch};
 const BLOCK: usize = 128;
 /// So many indicator cells are held whatever their share of the data.
 const FEW_INDICATORS: usize = 1 << 18;
+/// And so many cells of any kind, whatever else is held.
+const FEW_CELLS: usize = 2 << 20;
 
 pub struct Matrix {
     blocks: Vec<Box<[f64]>>,
@@ -38,8 +40,8 @@ impl Matrix {
     }
 }
 
-/// A frame's terms. Indicators of many levels would far outweigh the data, and filled columns are a copy of it already.
-/// So for those, rows are made as they are used.
+/// A frame's terms. Indicators of many levels would far outweigh the data, filled columns are a copy of it already, and
+/// large scatter matrices leave no room for one. So for those, rows are made as they are used.
 pub struct Terms<'a> {
     frame: &'a Frame,
     terms: Vec<Term>,
@@ -88,13 +90,21 @@ impl Terms<'_> {
 }
 
 impl Frame {
+    /// With the rows that are held, if any are.
     pub fn terms(&self, coding: Coding) -> Terms<'_> {
-        let terms = self.schema.terms(coding);
-        let indicators = terms.iter().filter(|term| term.is_indicator()).count();
-        let is_held = indicators <= self.columns.len() || indicators * self.data.rows() <= FEW_INDICATORS;
-        let held = (is_held && !self.is_filled)
-            .then(|| cached(&self.matrices[coding as usize], || self.matrix(&terms)));
-        Terms { frame: self, terms, held }
+        Terms { frame: self, terms: self.schema.terms(coding), held: self.matrices[coding as usize].get() }
+    }
+
+    /// The same for work that reads the rows again and again, and holds so many `other` numbers.
+    pub fn held_terms(&self, coding: Coding, other: usize) -> Terms<'_> {
+        let (terms, rows) = (self.terms(coding), self.data.rows());
+        let indicators = terms.terms.iter().filter(|term| term.is_indicator()).count();
+        let is_light = indicators <= self.columns.len() || indicators * rows <= FEW_INDICATORS;
+        let has_room = terms.width() * rows <= FEW_CELLS || 4 * other <= terms.width() * rows;
+        if !is_light || !has_room || self.is_filled {
+            return terms;
+        }
+        Terms { held: Some(cached(&self.matrices[coding as usize], || self.matrix(&terms.terms))), ..terms }
     }
 
     fn matrix(&self, terms: &[Term]) -> Matrix {

@@ -16,6 +16,8 @@ use crate::base::numeric::{ones, vectorised};
 pub const QUERIES: usize = u64::BITS as usize;
 /// Squared distances within this share of each other are tied.
 const TIE: f64 = 1e-9;
+/// So few points are sorted. More are only divided about the one that matters.
+const SORTED: usize = 24;
 
 pub struct Index {
     pub space: Space,
@@ -40,6 +42,30 @@ struct Nearest<'a> {
     reach: f64,
 }
 
+/// The squared distance of the `k`-th case at the points that were `found`, if they have so many.
+#[inline(always)]
+fn kth_distance(mut found: &mut [(f64, u32)], mut k: usize, cases: &dyn Fn(u32) -> usize) -> Option<f64> {
+    let key = |found: &(f64, u32)| found.0.to_bits();
+    while found.len() > SORTED {
+        // The first guess is right if no point has several cases.
+        let at = if k <= found.len() { k - 1 } else { found.len() / 2 };
+        let (nearer, &mut (distance, point), further) = found.select_nth_unstable_by_key(at, key);
+        let before: usize = nearer.iter().map(|other| cases(other.1)).sum();
+        (found, k) = match k.checked_sub(before + cases(point)) {
+            _ if before >= k => (nearer, k),
+            Some(rest @ 1..) => (further, rest),
+            _ => return Some(distance),
+        };
+    }
+    found.sort_unstable_by_key(key);
+    let mut seen = 0;
+    let last = found.iter().find(|other| {
+        seen += cases(other.1);
+        seen >= k
+    });
+    last.map(|last| last.0)
+}
+
 impl Nearest<'_> {
     /// No point with a product above this is within reach.
     #[inline(always)]
@@ -50,13 +76,11 @@ impl Nearest<'_> {
 
     /// Keeps only the points that are wanted.
     fn settle(&mut self, Wanted { k, cases, omission }: &Wanted) {
-        self.found.sort_unstable_by_key(|found| found.0.to_bits());
-        let mut seen = 0;
-        let last = self.found.iter().find(|other| {
-            seen += cases(other.1);
-            seen >= *k
-        });
-        let furthest = last.map_or(f64::INFINITY, |last| last.0 * (1.0 + TIE));
+        let furthest =
+            kth_distance(&mut self.found, *k, cases).map_or(f64::INFINITY, |last| last * (1.0 + TIE));
+        if self.found.len() > SORTED {
+            self.found.retain(|other| other.0 <= furthest);
+        }
         while self.found.pop_if(|other| other.0 > furthest).is_some() {}
         self.reach = furthest * omission.slack;
     }
