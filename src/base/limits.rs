@@ -39,7 +39,7 @@ limits! {
     RECORD_BYTES = 64 << 20, "bytes in one row of a text file";
     CLASSES = 1_000, "classes";
     LEVELS = 10_000, "levels of one predictor";
-    TERMS = 5_000, "numeric terms in lda, qda or ifda";
+    TERMS = 5_000, "terms in a covariance or correlation matrix";
     SIMULATED_CELLS = 500_000_000, "simulated cells (cases times variables)";
     CORRELATED_VARIABLES = 20, "variables in an enumerated Bahadur population";
     POPULATION_CELLS = 1 << 26, "cells of a Bahadur population (classes times 2^P)";

@@ -11,7 +11,7 @@ use crate::base::{Error, Job, Result, ensure, file};
 use crate::model::{Model, Stored};
 
 const KIND: &str = "dda model";
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Content {
@@ -56,17 +56,14 @@ impl Model {
         let calibration = Calibration::of(self, job)?.as_deref().cloned();
         let content = serde_json::to_value(Content { model, calibration })
             .map_err(|error| Error::new(error.to_string()))?;
-        // JSON has no infinity: a model that overflowed must fail now, not when it is needed.
-        restore(content.clone()).map_err(|error| {
-            error.within("this model cannot be saved").help("rescale extreme predictors, and fit again")
-        })?;
         let mut whole = json!({"kind": KIND, "format": FORMAT, "version": env!("CARGO_PKG_VERSION"), "checksum": checksum(&content)});
         whole["content"] = content;
-        file::write(path.as_ref(), job, |out| {
-            Ok(serde_json::to_writer(&mut *out, &whole)
-                .map_err(std::io::Error::from)
-                .and_then(|()| writeln!(out))?)
+        let text = whole.to_string();
+        // JSON has no infinity: a model that overflowed must fail now, not when it is needed.
+        restore(whole["content"].take()).map_err(|error| {
+            error.within("this model cannot be saved").help("rescale extreme predictors, and fit again")
         })?;
+        file::write(path.as_ref(), job, |out| Ok(writeln!(out, "{text}")?))?;
         Ok(holds_rows)
     }
 
@@ -84,7 +81,7 @@ impl Model {
             .as_u64()
             .filter(|&format| format > 0 && whole["kind"] == KIND)
             .ok_or_else(|| damaged(&"it names no format version"))?;
-        ensure!(format <= FORMAT, "{name} has format version {format}, from a newer dda; this one reads version {FORMAT}"; "upgrade dda");
+        ensure!(format <= FORMAT, "{name} has format version {format}, from a newer dda; this one reads up to version {FORMAT}"; "upgrade dda");
         if whole["checksum"] != checksum(&whole["content"]) {
             return Err(damaged(&"its checksum does not match"));
         }

@@ -1,8 +1,6 @@
 //! Class counts, means and scatter matrices. They add up, so a fold's model comes from merging the
 //! other folds' moments.
 
-use std::ops::{Add, Div};
-
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +8,7 @@ use super::additive::{self, Additive, FAN};
 use super::constancy::Constancy;
 use super::frame::{Coding, Terms};
 use super::interface::Sample;
-use super::scatter::{Panels, SHARE};
+use super::scatter::{Panels, SHARE, Scatter};
 use crate::base::{Job, Result, limits};
 
 /// How many rows are summed about one mean.
@@ -26,8 +24,7 @@ pub struct Moments {
     /// A column for each class.
     pub means: DMatrix<f64>,
     /// Sums of squares and products about the class means: one for each class, or one pooled.
-    /// Without cases it is empty.
-    pub scatters: Vec<DMatrix<f64>>,
+    pub scatters: Vec<Scatter>,
     #[serde(skip)]
     constancy: Constancy,
 }
@@ -37,7 +34,13 @@ pub struct Summariser<'a> {
     sample: &'a Sample<'a>,
     terms: Terms<'a>,
     by_class: bool,
+    by_roots: bool,
     job: &'a Job,
+}
+
+/// Whether the scatter of so many terms and cases is held as a root.
+pub fn are_roots_smaller(terms: usize, cases: usize) -> bool {
+    terms > SHARE.max(cases)
 }
 
 /// The cells in the scatter matrices of ten folds.
@@ -47,13 +50,17 @@ fn fold_cells(sample: &Sample, width: usize, by_class: bool) -> usize {
 
 impl<'a> Summariser<'a> {
     pub fn new(sample: &'a Sample<'a>, coding: Coding, by_class: bool, job: &'a Job) -> Result<Self> {
-        let terms = sample.frame.schema.terms(coding).len() as f64;
-        limits::TERMS.check(terms)?;
+        let (width, cases) = (sample.frame.schema.terms(coding).len(), sample.rows.len());
+        let (terms, by_roots) = (width as f64, are_roots_smaller(width, cases));
+        limits::TERMS.check(if by_roots { cases as f64 } else { terms })?;
         limits::CELLS.check(terms * sample.labels.len() as f64)?;
-        limits::CELLS
-            .check(terms * terms * if by_class { 4.0 * sample.classes.len() as f64 } else { 1.0 })?;
-        let terms = sample.frame.held_terms(coding, fold_cells(sample, terms as usize, by_class));
-        Ok(Self { sample, terms, by_class, job })
+        limits::CELLS.check(match (by_roots, by_class) {
+            (true, _) => 4.0 * terms * cases as f64,
+            (false, true) => 4.0 * terms * terms * sample.classes.len() as f64,
+            (false, false) => terms * terms,
+        })?;
+        let terms = sample.frame.held_terms(coding, fold_cells(sample, width, by_class));
+        Ok(Self { sample, terms, by_class, by_roots, job })
     }
 
     /// The moments of some rows. The order of summation does not depend on the number of threads.
@@ -62,7 +69,7 @@ impl<'a> Summariser<'a> {
     }
 
     fn finished(&self, mut moments: Moments) -> Moments {
-        moments.scatters.iter_mut().for_each(DMatrix::fill_lower_triangle_with_upper_triangle);
+        moments.scatters.iter_mut().for_each(Scatter::mirror);
         let terms = self.terms.intervals().flat_map(|(centre, range, _)| [centre, range]);
         terms.enumerate().for_each(|(at, term)| moments.forget_rounding(at, term));
         moments
@@ -79,13 +86,16 @@ impl Additive for Summariser<'_> {
 
     fn empty(&self) -> Moments {
         let classes = self.sample.classes.len();
-        let scatters = vec![DMatrix::zeros(0, 0); if self.by_class { classes } else { 1 }];
+        let scatter = match self.by_roots {
+            true => Scatter::Root { root: DMatrix::zeros(self.terms.width(), 0) },
+            false => Scatter::Full(DMatrix::zeros(0, 0)),
+        };
+        let scatters = vec![scatter; if self.by_class { classes } else { 1 }];
         let (means, constancy) =
             (DMatrix::zeros(self.terms.width(), classes), Constancy::new(&self.terms, classes));
         Moments { counts: vec![0.0; classes], means, scatters, constancy }
     }
 
-    /// Adds rows to some moments, of whose scatters only the upper triangles count.
     fn with_rows(&self, mut moments: Moments, rows: &[u32]) -> Result<Moments> {
         if rows.len() > 64 * BLOCK && !self.is_large() {
             let (first, second) = rows.split_at(rows.len() / 2);
@@ -102,8 +112,7 @@ impl Additive for Summariser<'_> {
             let (class, next) = (self.sample.label(block[0]), blocks.peek().copied().unwrap_or_default());
             let mean = self.terms.with(block, |matrix, block| {
                 moments.constancy.add(&self.terms, class, matrix, block);
-                let scatter = moments.scatter_mut(class, self.terms.width());
-                panels.add_scatter(matrix, block, self.terms.held(next), scatter)
+                moments.scatter_mut(class).add_block(matrix, block, self.terms.held(next), &mut panels)
             });
             moments.add(class, block.len() as f64, &mean);
         }
@@ -111,9 +120,7 @@ impl Additive for Summariser<'_> {
     }
 
     fn merged(mut moments: Moments, other: &Moments) -> Moments {
-        for (at, scatter) in other.scatters.iter().enumerate().filter(|(_, scatter)| !scatter.is_empty()) {
-            *moments.scatter_mut(at, scatter.nrows()) += scatter;
-        }
+        moments.scatters.iter_mut().zip(&other.scatters).for_each(|(sum, scatter)| sum.add(scatter));
         for class in other.present() {
             moments.add(class, other.counts[class], &other.means.column(class).into_owned());
         }
@@ -125,16 +132,13 @@ impl Additive for Summariser<'_> {
     fn is_large(&self) -> bool {
         let (Sample { frame, labels, .. }, width) = (self.sample, self.terms.width());
         let data = labels.len() * frame.columns.len();
-        width > SHARE && fold_cells(self.sample, width, self.by_class) > data.max(FEW_CELLS)
+        !self.by_roots && width > SHARE && fold_cells(self.sample, width, self.by_class) > data.max(FEW_CELLS)
     }
 }
 
 impl Moments {
-    fn scatter_mut(&mut self, class: usize, width: usize) -> &mut DMatrix<f64> {
+    fn scatter_mut(&mut self, class: usize) -> &mut Scatter {
         let at = class.min(self.scatters.len() - 1);
-        if self.scatters[at].nrows() != width {
-            self.scatters[at] = DMatrix::zeros(width, width);
-        }
         &mut self.scatters[at]
     }
 
@@ -145,27 +149,17 @@ impl Moments {
         let share = count / self.counts[class];
         self.means.column_mut(class).axpy(share, &shift, 1.0);
         if before > 0.0 {
-            let (shift, weight) = (shift.as_slice(), before * share);
-            let columns =
-                self.scatter_mut(class, shift.len()).as_mut_slice().chunks_exact_mut(shift.len().max(1));
-            for (term, (column, own)) in columns.zip(shift).enumerate() {
-                column[..=term]
-                    .iter_mut()
-                    .zip(shift)
-                    .for_each(|(entry, other)| *entry += weight * own * other);
-            }
+            self.scatter_mut(class).add_products(shift.as_slice(), before * share);
         }
     }
 
     /// Makes a `term` constant, within the classes and between them, where [`Constancy`] says so of its place `at`.
     fn forget_rounding(&mut self, at: usize, term: usize) {
         let (classes, pooled) = (0..self.counts.len(), self.scatters.len() == 1);
-        for (own, scatter) in self.scatters.iter_mut().enumerate().filter(|(_, scatter)| !scatter.is_empty())
-        {
+        for (own, scatter) in self.scatters.iter_mut().enumerate() {
             let mut classes = if pooled { classes.clone() } else { own..own + 1 };
             if classes.all(|class| self.constancy.holds(at, [class])) {
-                scatter.fill_row(term, 0.0);
-                scatter.fill_column(term, 0.0);
+                scatter.clear(term);
             }
         }
         if self.constancy.holds(at, classes) {
@@ -189,18 +183,17 @@ impl Moments {
     }
 
     /// The pooled covariance: the within-class scatter over n - K.
-    pub fn covariance(&self) -> DMatrix<f64> {
-        self.pooled(DMatrix::clone)
+    pub fn covariance(&self) -> Scatter {
+        let mut sum = self.scatters[0].clone();
+        self.scatters[1..].iter().for_each(|scatter| sum.add(scatter));
+        sum.scale(self.freedom().max(1.0).recip());
+        sum
     }
 
     /// Its diagonal.
     pub fn variances(&self) -> DVector<f64> {
-        self.pooled(DMatrix::diagonal)
-    }
-
-    fn pooled<T: Default + Add<Output = T> + Div<f64, Output = T>>(&self, part: fn(&DMatrix<f64>) -> T) -> T {
-        let scatters = self.scatters.iter().filter(|scatter| !scatter.is_empty());
-        scatters.map(part).reduce(T::add).unwrap_or_default() / self.freedom().max(1.0)
+        let diagonals = self.scatters.iter().map(Scatter::diagonal).filter(|diagonal| !diagonal.is_empty());
+        diagonals.reduce(|sum, diagonal| sum + diagonal).unwrap_or_default() / self.freedom().max(1.0)
     }
 
     pub fn grand_mean(&self) -> DVector<f64> {

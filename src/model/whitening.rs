@@ -21,7 +21,7 @@ pub struct Whitening {
 
 impl Whitening {
     /// The share of its variance that a term must have to itself (the square of MASS's tolerance).
-    const TOLERANCE: f64 = 1e-8;
+    pub const TOLERANCE: f64 = 1e-8;
 
     /// Inverts the Cholesky factor of the ascending `candidates`, and skips those that depend on earlier ones.
     /// A covariance that is handed over makes room for the map.

@@ -159,6 +159,24 @@ fn a_huge_bound_does_not_make_other_cases_constant() {
     }
 }
 
+/// Constant predictors change nothing, but these make the terms outnumber the cases.
+#[test]
+fn few_cases_of_many_terms_give_what_the_full_covariance_gives() {
+    let constants = Vec::from_iter((0..40).map(|at| format!("derive c{at} = {at}"))).join("; ");
+    for model in ["lda", "lda shrink=auto", "lda shrink=1e-7", "qda shrink=auto", "qda shrink=0.2"] {
+        let [full, root] = ["", &constants].map(|edits| {
+            run(&format!(
+                "sim gaussian K=3 n=[12, 20, 28] P=45; {edits}; fit {model}; show; predict; classmap"
+            ))
+        });
+        for (table, column) in
+            [("predict", "p_2"), ("classmap", "farness"), ("structure", "LD2"), ("coefficients", "LD1")]
+        {
+            assert_close(&root.numbers(table, column), &full.numbers(table, column), 1e-7);
+        }
+    }
+}
+
 #[test]
 fn wide_folds_are_predicted_as_by_models_fitted_without_them() {
     let mut random = random(1);

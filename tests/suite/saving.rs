@@ -54,6 +54,11 @@ const MODELS: [(&str, &str); 10] = [
     ("bayes", "sim bahadur n=20 P=3 rho=0.1"),
 ];
 
+/// The same for the models that format 2 holds in another form.
+const WIDE: &str = "sim gaussian n=4 P=70";
+const MODELS_OF_FORMAT_2: [(&str, &str); 3] =
+    [("knn", "use iris"), ("lda shrink=auto", WIDE), ("qda shrink=0.5", WIDE)];
+
 const JUDGED: &str = "predict on=data; classmap on=data";
 
 #[test]
@@ -90,12 +95,13 @@ fn a_saved_model_gives_the_same_results_in_a_new_process() {
 
 /// The fixtures are never written again: every later release must open them.
 #[test]
-fn files_of_format_1_still_open() {
-    for (model, data) in MODELS {
-        let mut lab = Lab::new();
-        lab.copy("tests/fixtures/format1", ".");
+fn files_of_every_format_still_open() {
+    let all = MODELS.map(|model| (1, model)).into_iter().chain(MODELS_OF_FORMAT_2.map(|model| (2, model)));
+    for (format, (model, data)) in all {
+        let (mut lab, name) = (Lab::new(), model.split(' ').next().unwrap());
+        lab.copy(&format!("tests/fixtures/format{format}"), ".");
         let (old, new) = (
-            lab.run(&format!("{data}; load model \"{model}.json\"; {JUDGED}")),
+            lab.run(&format!("{data}; load model \"{name}.json\"; {JUDGED}")),
             lab.run(&format!("fit {model}; {JUDGED}")),
         );
         ["pac", "farness"].iter().for_each(|column| {
@@ -110,12 +116,21 @@ fn files_of_format_1_still_open() {
 }
 
 #[test]
+fn a_far_code_rounds_nothing_away_in_a_saved_knn() {
+    let mut lab = Lab::with(csv("x,class", 41, |row| {
+        format!("{},{}", if row == 40 { 1e20 } else { row as f64 }, row / 20 % 2)
+    }));
+    lab.run("load \"t.csv\"; fit knn k=1; save model \"m.json\"");
+    assert_eq!(lab.run("load model \"m.json\"; eval agree on=data").value(), 1.0);
+}
+
+#[test]
 fn a_damaged_or_newer_model_file_is_refused_and_training_rows_are_declared() {
     let mut lab = Lab::new();
     assert!(lab.run("use iris; fit knn; save model \"m.json\"").says("contains training rows"));
     assert!(!lab.run("fit lda; save model \"m.json\"").says("training rows"));
     let good = lab.read("m.json");
-    let newer = good.replacen("\"format\":1", "\"format\":2", 1);
+    let newer = good.replacen("\"format\":2", "\"format\":3", 1);
     for (text, cause) in [
         (&good[..200], "damaged"),
         (&good.replacen("50.0", "51.0", 1), "damaged"),

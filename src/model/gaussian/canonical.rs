@@ -10,12 +10,12 @@ use crate::model::interface::Names;
 
 /// The eigenvalues of W^-1 B, and a row of coefficients for each, scaled to unit pooled variance.
 pub fn directions(model: &Gaussian) -> (Vec<f64>, DMatrix<f64>) {
-    let between = &model.pooled.map * model.moments.between_factor();
-    let count = (model.moments.present().count() - 1).clamp(1, between.nrows());
+    let between = model.pooled.images(model.moments.between_factor());
+    let count = (model.moments.present().count() - 1).clamp(1, model.pooled.kept().len());
     // B has the rank of the classes, so the small Gram matrix has its eigenvalues.
     let (values, vectors) = eigen(between.transpose() * &between);
     let sd = model.moments.variances().map(f64::sqrt);
-    let mut weights = (&between * vectors.columns(0, count)).transpose() * &model.pooled.map;
+    let mut weights = model.pooled.weights(&(&between * vectors.columns(0, count)));
     for (mut weights, value) in weights.row_iter_mut().zip(&values) {
         let largest = argmax(weights.iter().zip(&sd).map(|(weight, sd)| (weight * sd).abs()));
         weights *= if *value > 1e-14 * values[0] { weights[largest].signum() / value.sqrt() } else { 0.0 };
@@ -30,8 +30,8 @@ fn upper_tail(statistic: f64, freedom: f64) -> Option<f64> {
 pub fn tables(model: &Gaussian, names: &Names) -> Vec<Table> {
     let Gaussian { settings, moments, pooled, .. } = model;
     let (values, weights) = directions(model);
-    let (terms, covariance) = (names.schema.terms(settings.coding), moments.covariance());
-    let (p, classes) = (pooled.kept.len() as f64, moments.present().count() as f64);
+    let (terms, variances) = (names.schema.terms(settings.coding), moments.variances());
+    let (p, classes) = (pooled.kept().len() as f64, moments.present().count() as f64);
     // The tests assume the ordinary estimates.
     let classical = settings.shrink == Some(0.0) && !settings.robust;
     let function = |at: usize| {
@@ -61,11 +61,14 @@ pub fn tables(model: &Gaussian, names: &Names) -> Vec<Table> {
             };
             (0..values.len()).fold(table, with).styled(Style::Significant, &[]).titled(title)
         };
-    let kept = &pooled.kept;
+    let kept = pooled.kept();
     let labels: Vec<String> = kept.iter().map(|&term| terms[term].name(names.schema)).collect();
-    let sd = |at: usize| covariance[(kept[at], kept[at])].sqrt();
-    let (constants, structure, centroids) =
-        (-&weights * moments.grand_mean(), &weights * &covariance, &weights * moments.centred_means());
+    let sd = |at: usize| variances[kept[at]].sqrt();
+    let (constants, structure, centroids) = (
+        -&weights * moments.grand_mean(),
+        moments.covariance().after(&weights),
+        &weights * moments.centred_means(),
+    );
     let raw = |f: usize, at: usize| {
         kept.get(at).map_or(constants[f], |&term| weights[(f, term)] * terms[term].unit)
     };
@@ -109,11 +112,11 @@ fn box_test(model: &Gaussian) -> Table {
         classes
             .iter()
             .zip(&moments.counts)
-            .filter_map(|(own, count)| Some((own.as_ref()?.log_determinant, count - 1.0)))
+            .filter_map(|(own, count)| Some((own.as_ref()?.log_determinant(), count - 1.0)))
     };
-    let (p, others) = (pooled.kept.len() as f64, own().count() as f64 - 1.0);
+    let (p, others) = (pooled.kept().len() as f64, own().count() as f64 - 1.0);
     let m =
-        moments.freedom() * pooled.log_determinant - own().map(|(log, freedom)| log * freedom).sum::<f64>();
+        moments.freedom() * pooled.log_determinant() - own().map(|(log, freedom)| log * freedom).sum::<f64>();
     let reciprocals = own().map(|(_, freedom)| 1.0 / freedom).sum::<f64>() - 1.0 / moments.freedom();
     let statistic = m * (1.0 - reciprocals * (2.0 * p * p + 3.0 * p - 1.0) / (6.0 * (p + 1.0) * others));
     let freedom = p * (p + 1.0) * others / 2.0;

@@ -1,19 +1,21 @@
 //! Linear and quadratic discriminant analysis.
 
 mod canonical;
+mod metric;
 mod quadratic;
 mod robust;
 mod shrinkage;
 
 use std::sync::Arc;
 
-use nalgebra::DMatrix;
+use metric::Metric;
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Coding, Frame};
 use super::interface::{Family, Fitted, Learner, Names, Plane, Report, Sample, Visit, refit_folds};
-use super::moments::{Moments, Summariser};
-use super::whitening::{Whitening, add_squared_distances, distance, finish_distances};
+use super::moments::{Moments, Summariser, are_roots_smaller};
+use super::scatter::Scatter;
+use super::whitening::{add_squared_distances, distance, finish_distances};
 use crate::base::text::{count, list, rounded};
 use crate::base::{Job, Kind, Opt, Options, Remark, Result, bail, ensure};
 
@@ -60,8 +62,8 @@ struct Gaussian {
     settings: Settings,
     moments: Moments,
     /// Of the pooled covariance, and for qda of each class's.
-    pooled: Whitening,
-    classes: Vec<Option<Whitening>>,
+    pooled: Metric,
+    classes: Vec<Option<Metric>>,
     /// The shrinkage of the pooled covariance, or for qda of each class's.
     shrinkage: Vec<f64>,
     /// How many cases the robust estimate left out.
@@ -74,34 +76,42 @@ impl Settings {
         Self { quadratic, shrink: options.maybe_number("shrink"), robust: options.flag("robust"), coding }
     }
 
+    fn terms(&self, sample: &Sample) -> usize {
+        sample.frame.schema.terms(self.coding).len()
+    }
+
     /// The one constructor, for whole samples and for folds. `sample` is read only for `shrink=auto`
     /// and for names.
     fn model(&self, moments: Moments, sample: &Sample, outliers: usize) -> Result<Box<dyn Fitted>> {
         ensure!(moments.freedom() > 0.0, "no class has two cases, so no variance can be estimated"; "add cases, or fit knn");
         let covariance = moments.covariance();
-        let target = shrinkage::Target::new(&moments, &covariance);
-        let amount = |covariance: &DMatrix<f64>, class: Option<usize>| {
+        let target = shrinkage::Target::new(&moments);
+        let amount = |covariance: &Scatter, class: Option<usize>| {
             self.shrink
                 .unwrap_or_else(|| target.ledoit_wolf(covariance, &moments, sample, self.coding, class))
         };
         let mut shrinkage = vec![amount(&covariance, None)];
-        let pooled = Whitening::of(target.shrunk(covariance, shrinkage[0]), 0..moments.means.nrows());
-        ensure!(!pooled.kept.is_empty(), "no predictor varies within the classes"; "try shrink=0.1, or fit cart or foim");
+        let pooled = target.metric(covariance, shrinkage[0], &Vec::from_iter(0..moments.means.nrows()))?;
+        ensure!(!pooled.kept().is_empty(), "no predictor varies within the classes"; "try shrink=0.1, or fit cart or foim");
         let mut classes = Vec::new();
         if self.quadratic {
             shrinkage.clear();
             for (class, (scatter, &cases)) in moments.scatters.iter().zip(&moments.counts).enumerate() {
-                let covariance = (cases > 0.0).then(|| scatter / (cases - 1.0).max(1.0));
-                shrinkage.push(covariance.as_ref().map_or(0.0, |covariance| amount(covariance, Some(class))));
-                let own = covariance
-                    .map(|c| Whitening::of(target.shrunk(c, shrinkage[class]), pooled.kept.iter().copied()));
-                if let Some(&term) =
-                    own.as_ref().and_then(|own| pooled.kept.iter().find(|term| !own.kept.contains(term)))
+                if cases == 0.0 {
+                    shrinkage.push(0.0);
+                    classes.push(None);
+                    continue;
+                }
+                let mut covariance = scatter.clone();
+                covariance.scale((cases - 1.0).max(1.0).recip());
+                shrinkage.push(amount(&covariance, Some(class)));
+                let own = target.metric(covariance, shrinkage[class], pooled.kept())?;
+                if let Some(&term) = pooled.kept().iter().find(|term| own.kept().binary_search(term).is_err())
                 {
                     let schema = &sample.frame.schema;
                     let why = match cases as usize {
-                        cases if cases <= pooled.kept.len() => {
-                            format!("{} for {}", count(cases, "case"), count(pooled.kept.len(), "term"))
+                        cases if cases <= pooled.kept().len() => {
+                            format!("{} for {}", count(cases, "case"), count(pooled.kept().len(), "term"))
                         }
                         _ => format!(
                             "`{}` constant or collinear in it",
@@ -110,7 +120,7 @@ impl Settings {
                     };
                     bail!("the class {} has a singular covariance, with {why}", sample.classes[class]; "use shrink=auto, or fit lda");
                 }
-                classes.push(own);
+                classes.push(Some(own));
             }
         }
         Ok(Box::new(Gaussian { settings: self.clone(), moments, pooled, classes, shrinkage, outliers }))
@@ -125,12 +135,17 @@ impl Learner for Settings {
         }
         let (rows, corrections) = robust::regular_cases(sample, self.coding, self.quadratic, job)?;
         let mut moments = summariser.of(&rows)?;
-        moments.scatters.iter_mut().zip(corrections).for_each(|(scatter, correction)| *scatter *= correction);
+        moments
+            .scatters
+            .iter_mut()
+            .zip(corrections)
+            .for_each(|(scatter, correction)| scatter.scale(correction));
         self.model(moments, &Sample { rows: &rows, ..*sample }, sample.rows.len() - rows.len())
     }
 
     fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
-        if self.robust || self.shrink.is_none() {
+        // Roots are no quicker to merge than to make.
+        if self.robust || self.shrink.is_none() || are_roots_smaller(self.terms(sample), sample.rows.len()) {
             return refit_folds(self, sample, folds, job, visit);
         }
         let summariser = Summariser::new(sample, self.coding, self.quadratic, job)?;
@@ -139,9 +154,15 @@ impl Learner for Settings {
 
     /// A scatter, a covariance and a whitening.
     fn workspace(&self, sample: &Sample) -> usize {
+        let (terms, cases) = (self.terms(sample), sample.rows.len().max(1));
         let matrices = 3 * if self.quadratic { sample.classes.len() } else { 1 };
-        matrices * sample.frame.schema.terms(self.coding).len().pow(2) / sample.rows.len().max(1)
+        if are_roots_smaller(terms, cases) { 3 * terms } else { matrices * terms.pow(2) / cases }
     }
+}
+
+/// How many rows of so many terms are scored together.
+fn rows_at_once(terms: usize) -> usize {
+    ((1 << 19) / terms.max(1)).clamp(16, 256)
 }
 
 impl Gaussian {
@@ -149,22 +170,34 @@ impl Gaussian {
     fn squared_distances(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
         let (terms, origin, means) =
             (frame.terms(self.settings.coding), self.moments.grand_mean(), self.moments.centred_means());
-        if self.settings.quadratic {
-            let bands = |(class, own): (usize, &Option<Whitening>)| {
-                Some((class, quadratic::Bands::new(own.as_ref()?, &means.column(class).into())))
-            };
-            let classes: Vec<_> = self.classes.iter().enumerate().filter_map(bands).collect();
-            return job.blocks(rows, 256, means.ncols(), |rows, out| {
-                terms.with(rows, |matrix, rows| {
-                    quadratic::squared_distances(matrix, rows, origin.as_slice(), &classes, out)
-                });
-            });
+        // The classes that share each metric. A class's own triangular one has a quicker way.
+        let (mut shared, mut bands) = (Vec::new(), Vec::new());
+        if !self.settings.quadratic {
+            shared.push((&self.pooled, Vec::from_iter(self.moments.present())));
         }
-        let centres = &self.pooled.map * &means;
-        job.blocks(rows, 256, means.ncols(), |rows, out| {
-            let whitened = &self.pooled.map * terms.gather(rows, origin.as_slice());
-            for class in self.moments.present() {
-                add_squared_distances(&whitened, centres.column(class).as_slice(), 1.0, class, out);
+        for (class, own) in self.classes.iter().enumerate() {
+            match own {
+                Some(Metric::Triangular(own)) => {
+                    bands.push((class, quadratic::Bands::new(own, &means.column(class).into())))
+                }
+                Some(own) => shared.push((own, vec![class])),
+                None => {}
+            }
+        }
+        let centres = Vec::from_iter(
+            shared.iter().map(|(metric, classes)| metric.images(means.select_columns(classes))),
+        );
+        job.blocks(rows, rows_at_once(terms.width()), means.ncols(), |rows, out| {
+            if !bands.is_empty() {
+                terms.with(rows, |matrix, rows| {
+                    quadratic::squared_distances(matrix, rows, origin.as_slice(), &bands, out)
+                });
+            }
+            for ((metric, classes), centres) in shared.iter().zip(&centres) {
+                let images = metric.images(terms.gather(rows, origin.as_slice()));
+                for (&class, centre) in classes.iter().zip(centres.column_iter()) {
+                    add_squared_distances(&images, centre.as_slice(), 1.0, class, out);
+                }
             }
         })
     }
@@ -172,13 +205,13 @@ impl Gaussian {
     /// x' S^-1 m_k - m_k' S^-1 m_k / 2: lda's scores without the term that all classes share.
     fn linear_scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
         let (terms, origin) = (frame.terms(self.settings.coding), self.moments.grand_mean());
-        let centres = &self.pooled.map * self.moments.centred_means();
-        let weights = centres.tr_mul(&self.pooled.map);
+        let centres = self.pooled.images(self.moments.centred_means());
+        let weights = self.pooled.weights(&centres);
         let constant = |(centre, &count): (nalgebra::DVectorView<f64>, &f64)| {
             if count > 0.0 { -centre.norm_squared() / 2.0 } else { f64::NEG_INFINITY }
         };
         let constants: Vec<f64> = centres.column_iter().zip(&self.moments.counts).map(constant).collect();
-        job.blocks(rows, 256, constants.len(), |rows, out| {
+        job.blocks(rows, rows_at_once(terms.width()), constants.len(), |rows, out| {
             let products = &weights * terms.gather(rows, origin.as_slice());
             out.iter_mut()
                 .zip(products.iter().zip(constants.iter().cycle()))
@@ -193,12 +226,12 @@ impl Gaussian {
             self.moments.between_factor(),
         );
         let mut reasons: [Vec<String>; 3] = Default::default();
-        for term in (0..terms.len()).filter(|term| self.pooled.kept.binary_search(term).is_err()) {
+        for term in (0..terms.len()).filter(|term| self.pooled.kept().binary_search(term).is_err()) {
             let reason =
                 if variances[term] > 0.0 { 1 } else { 2 * usize::from(between.row(term).amax() > 0.0) };
             reasons[reason].push(terms[term].name(names.schema));
         }
-        let few_cases = if self.pooled.kept.len() as f64 >= self.moments.freedom() {
+        let few_cases = if self.pooled.kept().len() as f64 >= self.moments.freedom() {
             " There are too few cases for all terms; shrink=auto uses them all."
         } else {
             ""
@@ -229,7 +262,7 @@ impl Fitted for Gaussian {
         }
         let mut scores = self.squared_distances(frame, rows, job)?;
         let logs: Vec<f64> =
-            self.classes.iter().map(|own| own.as_ref().map_or(0.0, |own| own.log_determinant)).collect();
+            self.classes.iter().map(|own| own.as_ref().map_or(0.0, Metric::log_determinant)).collect();
         finish_distances(&mut scores, &self.moments.counts, f64::NEG_INFINITY, |class, squared| {
             -(squared + logs[class]) / 2.0
         });

@@ -1,11 +1,14 @@
 //! Shrinking a covariance toward a multiple of the pooled variances, so that units cannot matter.
 
-use nalgebra::{DMatrix, DVector, DVectorView};
+use nalgebra::DVector;
 
+use super::metric::Metric;
+use crate::base::Result;
 use crate::base::numeric::indices_where;
 use crate::model::frame::Coding;
 use crate::model::interface::Sample;
 use crate::model::moments::Moments;
+use crate::model::scatter::Scatter;
 
 /// The least shrinkage that `auto` gives when there are no more cases than terms. Ledoit and Wolf's
 /// estimate is 0 for two cases, which would leave the covariance singular.
@@ -15,12 +18,11 @@ const LEAST_WHEN_SINGULAR: f64 = 0.1;
 pub struct Target(Vec<f64>);
 
 impl Target {
-    pub fn new(moments: &Moments, pooled: &DMatrix<f64>) -> Self {
-        let between = moments.between_factor();
-        let variance = |term: usize| {
-            if pooled[(term, term)] > 0.0 { pooled[(term, term)] } else { between.row(term).norm_squared() }
-        };
-        Self((0..pooled.nrows()).map(variance).collect())
+    pub fn new(moments: &Moments) -> Self {
+        let (within, between) = (moments.variances(), moments.between_factor());
+        let variance =
+            |term: usize| if within[term] > 0.0 { within[term] } else { between.row(term).norm_squared() };
+        Self((0..within.len()).map(variance).collect())
     }
 
     fn varying(&self) -> impl Iterator<Item = (usize, f64)> + Clone {
@@ -28,24 +30,26 @@ impl Target {
     }
 
     /// The mean standardised variance, or 1 where there is none.
-    fn level(&self, covariance: &DMatrix<f64>) -> f64 {
-        let sum: f64 = self.varying().map(|(term, variance)| covariance[(term, term)] / variance).sum();
+    fn level(&self, variances: &DVector<f64>) -> f64 {
+        let sum: f64 = self.varying().map(|(term, variance)| variances[term] / variance).sum();
         if sum > 0.0 { sum / self.varying().count() as f64 } else { 1.0 }
     }
 
-    pub fn shrunk(&self, mut covariance: DMatrix<f64>, amount: f64) -> DMatrix<f64> {
+    /// The metric of a covariance that is shrunk by some `amount`, on some of the `candidates`.
+    pub fn metric(&self, mut covariance: Scatter, amount: f64, candidates: &[usize]) -> Result<Metric> {
+        let mut ridge = DVector::zeros(self.0.len());
         if amount > 0.0 {
-            let level = self.level(&covariance);
-            covariance *= 1.0 - amount;
-            self.varying().for_each(|(term, variance)| covariance[(term, term)] += amount * level * variance);
+            let level = self.level(&covariance.diagonal());
+            covariance.scale(1.0 - amount);
+            self.varying().for_each(|(term, variance)| ridge[term] = amount * level * variance);
         }
-        covariance
+        Metric::of(covariance, &ridge, candidates)
     }
 
     /// Ledoit and Wolf's (2004) amount for the standardised residuals of one class, or of all.
     pub fn ledoit_wolf(
         &self,
-        covariance: &DMatrix<f64>,
+        covariance: &Scatter,
         moments: &Moments,
         sample: &Sample,
         coding: Coding,
@@ -71,9 +75,7 @@ impl Target {
         }
         let scale = |&variance: &f64| if variance > 0.0 { (freedom / cases / variance).sqrt() } else { 0.0 };
         let scales = DVector::from_iterator(self.0.len(), self.0.iter().map(scale));
-        let of_column =
-            |(column, own): (DVectorView<f64>, &f64)| (column.component_mul(&scales) * *own).norm_squared();
-        let squares: f64 = covariance.column_iter().zip(&scales).map(of_column).sum();
+        let squares = covariance.squared_norm(&scales);
         let trace = covariance.diagonal().component_mul(&scales).dot(&scales);
         let terms = self.varying().count() as f64;
         let (spread, noise) = (squares - trace * trace / terms, (fourth / cases - squares) / cases);

@@ -114,7 +114,7 @@ impl Settings {
     ) -> Result<Ifda> {
         ensure!(moments.freedom() > 0.0, "no class has two cases, so no variance can be estimated"; "add cases, or fit knn");
         let (covariance, factor, size) =
-            (moments.covariance(), moments.between_factor(), moments.means.nrows() / 2);
+            (moments.covariance().into_full()?, moments.between_factor(), moments.means.nrows() / 2);
         let within =
             [(0, 1.0), (size, delta)].map(|(at, weight)| covariance.view((at, at), (size, size)) * weight);
         let mallows = &within[0] + &within[1];

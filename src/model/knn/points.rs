@@ -11,7 +11,7 @@ use super::Space;
 use crate::base::numeric::{argmax, extent};
 
 /// Distinct points, in an order in which neighbours tend to be close.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Points {
     pub values: Vec<f64>,
     pub width: usize,

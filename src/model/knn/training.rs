@@ -25,12 +25,21 @@ enum Source {
     Saved(Saved),
 }
 
-/// In a file, the points have all their terms.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     scaling: Scaling,
-    points: Points,
+    #[serde(flatten)]
+    points: SavedPoints,
     cases: Vec<(u32, u32)>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum SavedPoints {
+    #[serde(rename = "coordinates")]
+    Coordinates(Points),
+    /// In format 1, each point has all its terms, scaled.
+    #[serde(rename = "points")]
+    Terms(Points),
 }
 
 pub struct Ready {
@@ -78,8 +87,12 @@ impl Training {
             }
             Source::Saved(Saved { scaling, points, cases }) => {
                 let space = Space::new(schema, scaling.clone());
-                let points =
-                    Points { values: space.contract(&points.values), width: space.width(), ..*points };
+                let points = match points {
+                    SavedPoints::Coordinates(points) => points.clone(),
+                    SavedPoints::Terms(terms) => {
+                        Points { values: space.contract(&terms.values), width: space.width(), ..*terms }
+                    }
+                };
                 Ready::new(space, points, cases.clone(), Vec::new())
             }
         })
@@ -98,8 +111,7 @@ impl Serialize for Training {
             Source::Rows { frame, .. } => self.ready(&frame.schema),
             Source::Saved(saved) => return saved.serialize(serializer),
         };
-        let points =
-            Points { values: space.expand(&points.values), width: space.scaling.means.len(), ..*points };
+        let points = SavedPoints::Coordinates(points.clone());
         Saved { scaling: space.scaling.clone(), points, cases: cases.clone() }.serialize(serializer)
     }
 }

@@ -8,8 +8,8 @@ use nalgebra::{DMatrix, DVector};
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::frame::Matrix;
 use crate::base::numeric::vectorised;
+use crate::model::frame::Matrix;
 
 /// The terms in a panel, and those of them that meet another panel at once.
 const PANEL: usize = 8;

@@ -1,0 +1,187 @@
+//! Mahalanobis distances under a covariance that may be shrunk, and may be known only by its root.
+
+use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Result, limits};
+use crate::model::scatter::{Scatter, across, products, with_scales, without_cases};
+use crate::model::whitening::Whitening;
+
+/// A linear map under which the distances are Euclidean.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Metric {
+    Triangular(Whitening),
+    Ridge(Ridge),
+}
+
+/// The covariance is I + Z Z' once the terms are scaled. The squared distance of y is then the least value of
+/// |y - Z u|^2 + |u|^2, so y is mapped to those two parts. No matrix of terms by terms is needed.
+#[derive(Serialize, Deserialize)]
+#[serde(from = "Scaled")]
+pub struct Ridge {
+    #[serde(flatten)]
+    scaled: Scaled,
+    #[serde(skip)]
+    kept: Vec<usize>,
+    /// Of I + Z' Z.
+    #[serde(skip_serializing)]
+    inner: Whitening,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Scaled {
+    /// 0 for a term that is set aside.
+    scales: DVector<f64>,
+    #[serde(serialize_with = "without_cases")]
+    z: DMatrix<f64>,
+}
+
+impl From<Scaled> for Ridge {
+    fn from(scaled: Scaled) -> Self {
+        let Scaled { scales, z } = &scaled;
+        let inner = products(z) + DMatrix::identity(z.ncols(), z.ncols());
+        let kept = (0..scales.len()).filter(|&term| scales[term] > 0.0).collect();
+        Self { kept, inner: Whitening::of(inner, 0..z.ncols()), scaled }
+    }
+}
+
+/// The whitening of F F' plus a `ridge`, from more and more of the `candidates`. Without a ridge, no more are kept than
+/// F has columns.
+fn triangular(root: &DMatrix<f64>, ridge: &DVector<f64>, mut candidates: &[usize]) -> Result<Whitening> {
+    let most = if ridge.max() > 0.0 { candidates.len() } else { root.ncols() };
+    limits::TERMS.check(most as f64)?;
+    let mut terms = Vec::new();
+    loop {
+        terms.extend(candidates.split_off(..candidates.len().min(most + 1)).unwrap_or_default());
+        let mut covariance = products(&root.select_rows(&terms).transpose());
+        covariance.set_diagonal(&(covariance.diagonal() + ridge.select_rows(&terms)));
+        let found = Whitening::of(covariance, 0..terms.len());
+        let kept = Vec::from_iter(found.kept.iter().map(|&at| terms[at]));
+        if kept.len() >= most || candidates.is_empty() {
+            let mut map = DMatrix::zeros(kept.len(), root.nrows());
+            terms
+                .iter()
+                .zip(found.map.column_iter())
+                .for_each(|(&term, column)| map.set_column(term, &column));
+            return Ok(Whitening { kept, map, ..found });
+        }
+        terms = kept;
+    }
+}
+
+impl Metric {
+    /// Of a `covariance` with a `ridge` added to its diagonal, on those of the ascending `candidates` that do not
+    /// depend on earlier ones.
+    pub fn of(covariance: Scatter, ridge: &DVector<f64>, candidates: &[usize]) -> Result<Self> {
+        let variances = covariance.diagonal();
+        let root = match covariance {
+            Scatter::Root { root } => root,
+            Scatter::Full(mut matrix) => {
+                matrix.set_diagonal(&(variances + ridge));
+                return Ok(Self::Triangular(Whitening::of(matrix, candidates.iter().copied())));
+            }
+        };
+        let varying =
+            Vec::from_iter(candidates.iter().copied().filter(|&term| variances[term] + ridge[term] > 0.0));
+        // Under this bound on the squares of Z, the ridge alone keeps each term, and each column of Z, within tolerance.
+        if varying.iter().map(|&term| variances[term] / ridge[term]).sum::<f64>() > 0.5 / Whitening::TOLERANCE
+        {
+            return triangular(&root, ridge, &varying).map(Self::Triangular);
+        }
+        let mut scales = DVector::zeros(ridge.len());
+        varying.iter().for_each(|&term| scales[term] = ridge[term].sqrt().recip());
+        Ok(Self::Ridge(Scaled { z: with_scales(root, &scales), scales }.into()))
+    }
+
+    /// The terms that are not set aside, ascending.
+    pub fn kept(&self) -> &[usize] {
+        match self {
+            Self::Triangular(Whitening { kept, .. }) | Self::Ridge(Ridge { kept, .. }) => kept,
+        }
+    }
+
+    pub fn log_determinant(&self) -> f64 {
+        match self {
+            Self::Triangular(whitening) => whitening.log_determinant,
+            Self::Ridge(Ridge { scaled, kept, inner }) => {
+                inner.log_determinant - 2.0 * kept.iter().map(|&term| scaled.scales[term].ln()).sum::<f64>()
+            }
+        }
+    }
+
+    /// The image of each column.
+    pub fn images(&self, columns: DMatrix<f64>) -> DMatrix<f64> {
+        match self {
+            Self::Triangular(whitening) => &whitening.map * columns,
+            Self::Ridge(Ridge { scaled: Scaled { scales, z }, inner, .. }) => {
+                let mut rest = with_scales(columns, scales);
+                let slopes = across(&inner.map, &(&inner.map * across(z, &rest)));
+                rest.gemm(-1.0, z, &slopes, 1.0);
+                let mut images = rest.resize_vertically(z.nrows() + z.ncols(), 0.0);
+                images.rows_mut(z.nrows(), z.ncols()).copy_from(&slopes);
+                images
+            }
+        }
+    }
+
+    /// For the image of each x, a row of the weights x' S^-1.
+    pub fn weights(&self, images: &DMatrix<f64>) -> DMatrix<f64> {
+        match self {
+            Self::Triangular(whitening) => images.tr_mul(&whitening.map),
+            Self::Ridge(Ridge { scaled: Scaled { scales, .. }, .. }) => {
+                with_scales(images.rows(0, scales.len()).into(), scales).transpose()
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::base::Job;
+
+    /// With constant and repeated terms, a repeated case, no case at all, and a ridge too small for [`Ridge`].
+    #[test]
+    fn a_root_gives_what_its_full_matrix_gives_also_once_saved() {
+        let mut random = Job::default().random("test", 0);
+        for (terms, cases, amount, tolerance) in [
+            (90, 7, 0.3, 1e-11),
+            (200, 70, 1e-3, 1e-8),
+            (90, 0, 1.0, 1e-11),
+            (150, 9, 0.0, 1e-8),
+            (70, 6, 1e-7, 1e-5),
+        ] {
+            let units = DVector::from_fn(terms, |term, _| 10f64.powi(term as i32 % 7 * 4 - 12));
+            let mut draw = |columns| {
+                with_scales(DMatrix::from_fn(terms, columns, |_, _| random.random::<f64>() - 0.5), &units)
+            };
+            let (mut root, points) = (draw(cases), draw(8));
+            (1..25).for_each(|term| root.fill_row(term, 0.0));
+            root.set_row(30, &(root.row(0) * units[30] / units[0]));
+            if cases > 0 {
+                root.set_column(1, &root.column(0).into_owned());
+            }
+            let ridge =
+                DVector::from_fn(terms, |term, _| if term == 3 { 0.0 } else { amount * units[term].powi(2) });
+            let candidates = Vec::from_iter((0..terms).filter(|&term| term != 26));
+            let full = Metric::of(Scatter::Full(&root * root.transpose()), &ridge, &candidates).unwrap();
+            let fresh = Metric::of(Scatter::Root { root }, &ridge, &candidates).unwrap();
+            assert_eq!(matches!(fresh, Metric::Ridge(_)), amount > 1e-6);
+            let saved = serde_json::from_value(serde_json::to_value(&fresh).unwrap()).unwrap();
+            let results = |metric: &Metric| {
+                let images = metric.images(points.clone());
+                [images.tr_mul(&images), with_scales(metric.weights(&images).transpose(), &units)]
+            };
+            for metric in [fresh, saved] {
+                assert_eq!(metric.kept(), full.kept());
+                assert!((metric.log_determinant() - full.log_determinant()).abs() < 100.0 * tolerance);
+                for (found, expected) in results(&metric).iter().zip(results(&full)) {
+                    assert!((found - &expected).amax() < tolerance * expected.amax());
+                }
+            }
+        }
+    }
+}
