@@ -24,6 +24,13 @@ def numeric(cases: int, variables: int, classes: int) -> pl.DataFrame:
     return frame((means[labels] + spreads[labels] * RANDOM.normal(size=(cases, variables))) @ mixing, labels)
 
 
+def genes(variables: int) -> pl.DataFrame:
+    """Sixty cases in three classes, whose variables share a few factors."""
+    labels = np.arange(60) % 3
+    factors = RANDOM.normal(size=(3, 5))[labels] + RANDOM.normal(size=(60, 5))
+    return frame(0.3 * factors @ RANDOM.normal(size=(5, variables)) + RANDOM.normal(size=(60, variables)), labels)
+
+
 def categorical(cases: int, variables: int, classes: int, levels: int) -> pl.DataFrame:
     labels = RANDOM.integers(classes, size=cases)
     cuts = RANDOM.dirichlet([12] * levels, size=(variables, classes)).cumsum(axis=2)[:, :, :-1]

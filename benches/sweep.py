@@ -73,9 +73,12 @@ SHAPES: dict[str, tuple[int, Callable[[int], pl.DataFrame], list[str]]] = {
     "20-classes": (2_000, lambda n: inputs.categorical(n, 12, 20, 2), CATEGORICAL),
     "100-classes": (5_000, lambda n: inputs.numeric(n, 10, 100), NUMERIC),
     "many-levels": (2_000, lambda n: as_text(inputs.categorical(n, 8, 4, 100)), CATEGORICAL + judged("lda", "knn")),
+    "genes": (2_000, inputs.genes, [*NUMERIC, *judged("lda shrink=auto"), "compare", *SAVES, *EDITS[2:], "describe"]),
+    "genotypes": (2_000, lambda n: inputs.categorical(60, n, 3, 3), [*CATEGORICAL, "compare"]),
     "missing-numbers": (10_000, lambda n: with_gaps(inputs.numeric(n, 10, 3)), NUMERIC),
     "missing-categories": (2_000, lambda n: with_gaps(inputs.categorical(n, 15, 3, 4)), CATEGORICAL),
 }
+FEW_CASES = ("genes", "genotypes")
 
 
 def through_the_repl(script: str) -> float:
@@ -111,7 +114,8 @@ def sweep(shape: str) -> None:
             start = time.perf_counter()
             client.complete("qresid x", reply=True)
             columns[-1].append(time.perf_counter() - start)
-    print_heading(shape, *[f"{size:,} cases" for size in sizes])
+    counted = "variables" if shape in FEW_CASES else "cases"
+    print_heading(shape, *[f"{size:,} {counted}" for size in sizes])
     for statement, *times in zip([*statements, "(completion)"], *columns, strict=True):
         print_row(statement, *map(duration, times[:2]), duration(times[2]) + " !" * (times[2] > 15 * times[1]))
     scripts = ["; ".join([opening(size), *statements]) for size in sizes[:2]]
