@@ -7,7 +7,7 @@ use super::state::Named;
 use super::{Call, Command, Context, Tail};
 use crate::base::text::{count, grouped, list};
 use crate::base::{Error, Kind, Opt, Remark, Result, Value, ensure};
-use crate::data::{Column, Dataset, Edit};
+use crate::data::{Column, Dataset, Edit, abridged};
 
 /// Replaces the current data by what `change` makes of it. A split is changed through its training
 /// part, whichever part is current.
@@ -50,9 +50,25 @@ fn summarised(data: Dataset, cx: &mut Context) -> Result<Dataset> {
     Ok(data)
 }
 
-fn apply(edit: &Edit, name: &str, data: &Dataset, cx: &mut Context) -> Result<Dataset> {
-    let data = data.on_both_parts(|part| part.edited(edit))?;
-    let column = data.column(name)?;
+/// Applies the `edit` of each of some columns to both parts of the data, and says what they now are.
+fn apply(
+    names: &[String],
+    data: &Dataset,
+    cx: &mut Context,
+    edit: impl Fn(&Dataset, &str) -> Result<Edit>,
+) -> Result<Dataset> {
+    let (mut data, mut notes) = (data.clone(), Vec::new());
+    for name in names {
+        cx.job.check()?;
+        let edit = edit(&data, name)?;
+        data = data.on_both_parts(|part| part.edited(&edit))?;
+        notes.push(described(data.column(name)?));
+    }
+    cx.remarks(abridged(notes.into_iter()));
+    Ok(data)
+}
+
+fn described(column: &Column) -> String {
     let levels = column
         .values
         .categories()
@@ -61,13 +77,7 @@ fn apply(edit: &Edit, name: &str, data: &Dataset, cx: &mut Context) -> Result<Da
     let missing = Some(column.values.missing())
         .filter(|&missing| missing > 0)
         .map(|missing| format!("; {} missing", grouped(missing)));
-    cx.note(format!(
-        "`{}` is {}{levels}{}.",
-        column.name,
-        column.values.type_name(),
-        missing.unwrap_or_default()
-    ));
-    Ok(data)
+    format!("`{}` is {}{levels}{}.", column.name, column.values.type_name(), missing.unwrap_or_default())
 }
 
 fn exact_names(data: &Dataset, call: &Call) -> Result<Vec<String>> {
@@ -84,7 +94,7 @@ pub const CLASS: Command = Command {
     words: (Kind::Column, 1, 1),
     run: |cx, call| {
         change(cx, call, |data, cx| {
-            summarised(data.on_both_parts(|part| part.with_class(&call.word(0)))?, cx)
+            summarised(data.clone().on_both_parts(|part| part.with_class(&call.word(0)))?, cx)
         })
     },
     ..EDIT
@@ -100,7 +110,10 @@ pub const KEEP: Command = Command {
         change(cx, call, |data, cx| {
             let roles = [&data.roles.class, &data.roles.id, &data.roles.group].into_iter().flatten().cloned();
             let kept: foldhash::HashSet<String> = exact_names(data, call)?.into_iter().chain(roles).collect();
-            summarised(data.on_both_parts(|part| part.retain_columns(|name| kept.contains(name)))?, cx)
+            summarised(
+                data.clone().on_both_parts(|part| part.retain_columns(|name| kept.contains(name)))?,
+                cx,
+            )
         })
     },
     ..EDIT
@@ -114,17 +127,15 @@ pub const DROP: Command = Command {
     words: (Kind::Column, 1, MANY),
     run: |cx, call| {
         change(cx, call, |data, cx| {
-            let dropped = exact_names(data, call)?;
-            if let Some(group) = data.roles.group.as_ref().filter(|group| dropped.contains(group)) {
+            let dropped = foldhash::HashSet::from_iter(exact_names(data, call)?);
+            if let Some(group) = data.roles.group.as_ref().filter(|group| dropped.contains(*group)) {
                 let error = Error::new(format!(
                     "without `{group}`, rows that belong together would be tested on each other"
                 ));
                 return Err(error.help("leave it in: it is no predictor").about(group));
             }
             summarised(
-                data.on_both_parts(|part| {
-                    part.retain_columns(|name| !dropped.iter().any(|other| other == name))
-                })?,
+                data.clone().on_both_parts(|part| part.retain_columns(|name| !dropped.contains(name)))?,
                 cx,
             )
         })
@@ -175,7 +186,7 @@ pub const DERIVE: Command = Command {
     run: |cx, call| {
         let edit = Edit::Derive { column: call.word(0), formula: call.formula()?.clone() };
         cx.remarks(call.formula()?.unheld_texts(&*cx.state.data()?));
-        change(cx, call, |data, cx| apply(&edit, &call.word(0), data, cx))
+        change(cx, call, |data, cx| apply(&[call.word(0)], data, cx, |_, _| Ok(edit.clone())))
     },
     ..EDIT
 };
@@ -203,12 +214,9 @@ pub const BIN: Command = Command {
             let all = || data.predictors().filter(is_continuous).map(|column| column.name.clone()).collect();
             let names: Vec<String> = if call.words.is_empty() { all() } else { exact_names(data, call)? };
             ensure!(!names.is_empty(), "no predictor needs cutting"; "name the columns to cut");
-            names.iter().try_fold(data.clone(), |data, name| {
-                let edit = match call.options.get("at").and_then(Value::numbers) {
-                    Some(cuts) => Edit::Bin { column: name.clone(), cuts },
-                    None => Edit::bin(&data, name, call.options.count("bins"))?,
-                };
-                cx.job.check().and_then(|()| apply(&edit, name, &data, cx))
+            apply(&names, data, cx, |data, name| match call.options.get("at").and_then(Value::numbers) {
+                Some(cuts) => Ok(Edit::Bin { column: name.into(), cuts }),
+                None => Edit::bin(data, name, call.options.count("bins")),
             })
         })
     },
@@ -244,7 +252,9 @@ pub const INTERVAL: Command = Command {
     run: |cx, call| {
         let (from, centred) = ends(call)?;
         change(cx, call, |data, cx| {
-            apply(&Edit::Interval { column: call.word(0), from, centred }, &call.word(0), data, cx)
+            apply(&[call.word(0)], data, cx, |_, name| {
+                Ok(Edit::Interval { column: name.into(), from: from.clone(), centred })
+            })
         })
     },
     ..EDIT

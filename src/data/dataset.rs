@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashSetExt;
+use indexmap::IndexSet;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::census::Censuses;
+use super::columns::Columns;
 use super::{Categories, Column, Edit, MISSING, Values};
 use crate::base::{Error, Result, bail, ensure, limits, text};
 
@@ -19,16 +21,13 @@ pub(crate) struct Roles {
     pub id: Option<String>,
     pub group: Option<String>,
     /// Kept for reference: ignored columns, and the counts that `aggregate` adds.
-    pub aside: Vec<String>,
+    pub aside: IndexSet<String>,
 }
 
 impl Roles {
     pub fn predicts(&self, name: &str) -> bool {
-        ![&self.class, &self.id, &self.group]
-            .into_iter()
-            .flatten()
-            .chain(&self.aside)
-            .any(|other| other == name)
+        !self.aside.contains(name)
+            && ![&self.class, &self.id, &self.group].into_iter().flatten().any(|other| other == name)
     }
 }
 
@@ -36,7 +35,7 @@ impl Roles {
 #[derive(Debug, Clone)]
 pub struct Dataset {
     pub(crate) name: String,
-    pub(crate) columns: Vec<Column>,
+    pub(crate) columns: Columns,
     pub(crate) roles: Roles,
     pub(crate) edits: Vec<Edit>,
     /// The same for all data sets cut from one source.
@@ -66,7 +65,7 @@ impl Dataset {
         }
         Ok(Self {
             name: name.into(),
-            columns,
+            columns: columns.into(),
             roles: Roles::default(),
             edits: Vec::new(),
             origin: ORIGINS.fetch_add(1, Ordering::Relaxed),
@@ -90,7 +89,7 @@ impl Dataset {
 
     pub(crate) fn position(&self, name: &str) -> Result<usize> {
         let names = self.columns.iter().map(|column| column.name.as_str());
-        text::position(name, names.clone()).ok_or_else(|| Error::unknown("column", name, names))
+        self.columns.position(name).ok_or_else(|| Error::unknown("column", name, names))
     }
 
     /// The column of this name; letter case is ignored where that is unambiguous.
@@ -104,8 +103,7 @@ impl Dataset {
     }
 
     fn role(&self, name: &Option<String>) -> Option<&Categories> {
-        let name = name.as_ref()?;
-        self.columns.iter().find(|column| column.name == *name)?.values.categories()
+        self.columns.exactly(name.as_ref()?)?.values.categories()
     }
 
     /// The given classes, if a column holds them.
@@ -140,7 +138,8 @@ impl Dataset {
     /// Turns a column into categories, and returns its exact name.
     pub(crate) fn categorise(&mut self, name: &str) -> Result<String> {
         let at = self.position(name)?;
-        self.columns[at] = self.columns[at].as_categorical().map_err(|error| error.about(name))?;
+        *self.columns.values_mut(at) =
+            self.columns[at].as_categorical().map_err(|error| error.about(name))?.values;
         Ok(self.columns[at].name.clone())
     }
 
@@ -214,7 +213,7 @@ impl Dataset {
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
         let take = |column: &Column| Column::new(&column.name, column.values.take(rows));
         Self {
-            columns: self.columns.par_iter().map(take).collect(),
+            columns: self.columns.par_iter().map(take).collect::<Vec<_>>().into(),
             source_rows: Some(Arc::new(
                 rows.iter().map(|&row| self.source_row(row as usize) as u32).collect(),
             )),
@@ -233,10 +232,12 @@ impl Dataset {
     }
 
     /// Applies a change to this data set and, if it is the training part of a split, to the test part.
-    pub(crate) fn on_both_parts(&self, change: impl Fn(Self) -> Result<Self>) -> Result<Self> {
-        let mut changed = change(self.clone())?;
-        if let Some(test) = &self.test {
-            let test = change(Self::clone(test)).map_err(|error| error.within("in the test part"))?;
+    pub(crate) fn on_both_parts(mut self, change: impl Fn(Self) -> Result<Self>) -> Result<Self> {
+        let test = self.test.take();
+        let mut changed = change(self)?;
+        if let Some(test) = test {
+            let test =
+                change(Arc::unwrap_or_clone(test)).map_err(|error| error.within("in the test part"))?;
             changed.test = Some(Arc::new(test));
         }
         Ok(changed)
@@ -244,7 +245,7 @@ impl Dataset {
 
     /// Keeps the columns for which `keep` holds.
     pub(crate) fn retain_columns(mut self, keep: impl Fn(&str) -> bool) -> Result<Self> {
-        self.columns.retain(|column| keep(&column.name));
+        self.columns.change(|columns| columns.retain(|column| keep(&column.name)));
         ensure!(!self.columns.is_empty(), "no column would be left"; "keep at least one");
         for role in [&mut self.roles.class, &mut self.roles.id, &mut self.roles.group] {
             role.take_if(|name| !keep(name));

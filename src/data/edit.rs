@@ -1,6 +1,6 @@
 //! Column edits, which data remembers and models replay.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 
@@ -145,14 +145,14 @@ impl Dataset {
     /// Applies an edit to this part alone, and remembers it.
     pub(crate) fn edited(mut self, edit: &Edit) -> Result<Self> {
         let mut column = Column::new(edit.output().cloned().unwrap_or_default(), edit.values(&self)?);
-        match self.position(&column.name) {
-            Ok(at) => {
+        match self.columns.position(&column.name) {
+            Some(at) => {
                 column.name.clone_from(&self.columns[at].name);
-                self.columns[at] = column.clone();
+                *self.columns.values_mut(at) = column.values.clone();
             }
-            Err(_) => {
+            None => {
                 limits::CELLS.check((self.columns.len() + 1) as f64 * self.rows() as f64)?;
-                self.columns.push(column.clone());
+                self.columns.change(|columns| columns.push(column.clone()));
             }
         }
         if let Edit::Interval { from, .. } = edit {
@@ -175,6 +175,14 @@ impl Dataset {
     }
 }
 
+/// A note on each of some edits, or on the first few of many.
+pub(crate) fn abridged(notes: impl ExactSizeIterator<Item = String>) -> Vec<Remark> {
+    let left_out = Some(notes.len()).filter(|&all| all > 40).map(|all| all - 20);
+    let shown = notes.len() - left_out.unwrap_or_default();
+    let rest = left_out.map(|rest| format!("And so on, for {}.", text::count(rest, "more edit")));
+    notes.take(shown).chain(rest).map(Remark::Note).collect()
+}
+
 /// Brings `data` to the state of a model's data: applies those of the model's `edits` that `data` lacks
 /// and that the columns `needed` depend on.
 pub(crate) fn replay(
@@ -183,10 +191,10 @@ pub(crate) fn replay(
     mut data: Dataset,
     said: &mut Vec<Remark>,
 ) -> Result<Dataset> {
-    let mut own = data.edits.clone();
+    let mut own = VecDeque::from_iter(&data.edits);
     let mut lacking = Vec::new();
     for (at, edit) in edits.iter().enumerate() {
-        match own.iter().position(|other| other == edit) {
+        match own.iter().position(|&other| other == edit) {
             Some(same) => drop(own.remove(same)),
             None => lacking.push((at, edit)),
         }
@@ -195,30 +203,29 @@ pub(crate) fn replay(
     let is_needed =
         |edit: &Edit, needed: &HashSet<_>| edit.output().is_some_and(|o| needed.contains(&o.to_lowercase()));
     let is_aggregate = |edit: &Edit| matches!(edit, Edit::Aggregate { .. });
-    let mut plan = Vec::new();
+    let (mut plan, aggregated) = (Vec::new(), edits.iter().rposition(is_aggregate));
     for &(at, edit) in lacking.iter().rev() {
         let made_earlier = |name: &String| edits[..at].iter().any(|earlier| earlier.output() == Some(name));
         let has_inputs =
-            edit.inputs().into_iter().all(|name| data.position(name).is_ok() || made_earlier(name));
-        let supplied = !has_inputs && edit.output().is_some_and(|name| data.position(name).is_ok());
+            edit.inputs().into_iter().all(|name| data.columns.position(name).is_some() || made_earlier(name));
+        let supplied = !has_inputs && edit.output().is_some_and(|name| data.columns.position(name).is_some());
         if is_needed(edit, &needed) && !supplied {
-            ensure!(!edits[at..].iter().any(is_aggregate), "{} lacks the model's edit `{edit}`", data.name;
+            ensure!(aggregated < Some(at), "{} lacks the model's edit `{edit}`", data.name;
                 "apply it to the new readings before `aggregate`");
             needed.extend(edit.inputs().iter().map(|name| name.to_lowercase()));
             plan.push(edit);
         }
     }
-    for edit in own
-        .iter()
-        .filter(|edit| is_needed(edit, &needed) || (is_aggregate(edit) && edits.iter().any(is_aggregate)))
+    for edit in
+        own.iter().filter(|edit| is_needed(edit, &needed) || (is_aggregate(edit) && aggregated.is_some()))
     {
         said.push(Remark::Warning(format!(
             "{} had `{edit}`, which the model's data did not have.",
             data.name
         )));
     }
+    said.extend(abridged(plan.iter().rev().map(|edit| format!("Replayed on {}: {edit}.", data.name))));
     for edit in plan.into_iter().rev() {
-        said.push(Remark::Note(format!("Replayed on {}: {edit}.", data.name)));
         data = data.edited(edit).map_err(|error| error.within(format!("replaying `{edit}`")))?;
     }
     Ok(data)

@@ -59,7 +59,7 @@ impl Layout {
             latent: Vec::new(),
         };
         let mut table = Table::new("data", data.rows());
-        for Column { name, values } in &data.columns {
+        for Column { name, values } in data.columns() {
             let Values::Interval(intervals) = &**values else {
                 layout.categorical.extend(values.categories().map(|_| name.clone()));
                 let values = values.clone();
@@ -68,7 +68,7 @@ impl Layout {
             };
             let mut names = [name.clone(), format!("{name}_lower"), format!("{name}_upper")];
             for (end, heading) in names[1..].iter_mut().enumerate() {
-                while data.columns.iter().any(|column| column.name == *heading) {
+                while data.columns.exactly(heading).is_some() {
                     heading.push('_');
                 }
                 let values = values.clone();

@@ -56,7 +56,7 @@ impl Dataset {
     /// for which it is unknown. Levels that no case holds any longer are forgotten.
     pub(crate) fn filter(&self, condition: &Formula) -> Result<(Self, usize)> {
         let unknown = condition.truths(self)?.iter().filter(|truth| truth.is_none()).count();
-        let mut kept = self.on_both_parts(|data| {
+        let mut kept = self.clone().on_both_parts(|data| {
             let truths = condition.truths(&data)?;
             let rows: Vec<u32> = (0..).zip(truths).filter(|(_, truth)| *truth == Some(true)).map(|r| r.0).collect();
             ensure!(!rows.is_empty(), "no case meets the condition"; "`describe` shows the values that occur");
@@ -69,9 +69,9 @@ impl Dataset {
     }
 
     pub(super) fn without_unused_levels(mut self) -> Self {
-        for column in &mut self.columns {
-            if let Some(categories) = column.values.categories() {
-                column.values = Arc::new(Values::Categorical(categories.compacted()));
+        for at in 0..self.columns.len() {
+            if let Some(categories) = self.columns[at].values.categories() {
+                *self.columns.values_mut(at) = Arc::new(Values::Categorical(categories.compacted()));
             }
         }
         self
@@ -93,7 +93,7 @@ impl Dataset {
         }
         let mut data = Self { true_labels: Some(truth), ..self.clone() };
         let at = data.position(self.roles.class.as_deref().unwrap_or_default())?;
-        data.columns[at].values = Arc::new(Values::Categorical(labels));
+        *data.columns.values_mut(at) = Arc::new(Values::Categorical(labels));
         Ok(data)
     }
 

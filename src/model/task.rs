@@ -1,6 +1,7 @@
 //! A model and the data to fit it to, and the one path to cross-validated results.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::frame::{Fill, Frame};
@@ -39,7 +40,7 @@ fn predictors<'a>(
     excluded: &[String],
     said: &mut Vec<Remark>,
 ) -> Result<Vec<&'a Column>> {
-    let mut columns: Vec<&Column> = Vec::new();
+    let (mut columns, mut named): (Vec<&Column>, _) = (Vec::new(), HashSet::new());
     for name in spec.options.texts("vars") {
         let column = data.column(&name)?;
         let role = [(&data.roles.class, "class"), (&data.roles.group, "group")]
@@ -50,7 +51,7 @@ fn predictors<'a>(
                 .help("take it out of vars=")
                 .about(name));
         }
-        ensure!(columns.iter().all(|other| other.name != column.name), "vars= names `{name}` twice"; "keep one");
+        ensure!(named.insert(&column.name), "vars= names `{name}` twice"; "keep one");
         columns.push(column);
     }
     if !spec.options.has("vars") {

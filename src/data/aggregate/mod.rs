@@ -93,7 +93,7 @@ impl Groups {
         let group_of = self.assign(&by, data.rows())?;
         let groups = self.sizes.len();
         self.source.get_or_insert_with(|| data.take(&[]));
-        for column in &data.columns {
+        for column in data.columns() {
             let is_key = by.iter().any(|key| key.name == column.name);
             let role =
                 [&data.roles.class, &data.roles.group].into_iter().flatten().any(|name| *name == column.name);
@@ -222,7 +222,8 @@ impl Groups {
         }
         columns.push(Column::numeric(size, self.sizes.clone()));
         let mut data = Dataset::new(&source.name, columns)?;
-        data.roles = super::Roles { id: Some(id), aside, ..source.roles.clone() };
+        data.roles =
+            super::Roles { id: Some(id), aside: aside.into_iter().collect(), ..source.roles.clone() };
         data.edits = [&source.edits[..], &[Edit::Aggregate { trim: how.trim }]].concat();
         if kept.len() < groups {
             data = data.take(&kept).without_unused_levels();

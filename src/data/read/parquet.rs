@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use parquet::column::reader::ColumnReader;
 use parquet::errors::ParquetError;
-use parquet::file::reader::{ChunkReader, FileReader, Length, SerializedFileReader};
+use parquet::file::reader::{ChunkReader, FileReader, Length, RowGroupReader, SerializedFileReader};
 use rayon::prelude::*;
 
 use super::parquet_cells::{Decoded, decode};
@@ -145,7 +145,16 @@ impl Reader<'_> {
             bail!("its columns ({}) are not those of the first part", text::list(&names); "keep one table in the folder");
         };
         let is_text = self.reading.text_columns(&names);
-        let cursor = |(&column, &is_text)| Cursor { file: &file, column, is_text, groups: 0, current: None };
+        // A row group's reader takes as long to make as it has columns, so all share it.
+        let groups =
+            (0..file.num_row_groups()).map(|at| file.get_row_group(at)).collect::<Result<Vec<_>, _>>()?;
+        let cursor = |(&column, &is_text)| Cursor {
+            file: &file,
+            column,
+            is_text,
+            groups: groups.iter(),
+            current: None,
+        };
         let mut cursors: Vec<Cursor> = flat.iter().zip(&is_text).map(cursor).collect();
         for rows in sheet_sizes(&file, names.len(), self.reading.streams) {
             let take = |cursor: &mut Cursor| {
@@ -201,8 +210,8 @@ struct Cursor<'a> {
     file: &'a Part,
     column: usize,
     is_text: bool,
-    /// How many row groups were begun; and the last of them, with its rows still to read.
-    groups: usize,
+    /// The row groups to come; and the current one, with its rows still to read.
+    groups: std::slice::Iter<'a, Box<dyn RowGroupReader + 'a>>,
     current: Option<(ColumnReader, usize)>,
 }
 
@@ -214,8 +223,7 @@ impl Cursor<'_> {
             let (mut reader, left) = match self.current.take() {
                 Some(current) => current,
                 None => {
-                    let group = self.file.get_row_group(self.groups)?;
-                    self.groups += 1;
+                    let Some(group) = self.groups.next() else { bail!("it has too few rows") };
                     (group.get_column_reader(self.column)?, group.metadata().num_rows().max(0) as usize)
                 }
             };

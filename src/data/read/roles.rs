@@ -46,7 +46,7 @@ pub fn assign(
         (data.roles, data.edits) = (roles.clone(), layout.edits.clone());
         for (name, moment) in &layout.latent {
             let at = data.position(name)?;
-            if let Values::Interval(intervals) = Arc::make_mut(&mut data.columns[at].values) {
+            if let Values::Interval(intervals) = Arc::make_mut(data.columns.values_mut(at)) {
                 intervals.latent = Some(vec![*moment; intervals.lower.len()]);
             }
         }
@@ -91,7 +91,7 @@ pub fn assign(
     {
         match &data.roles.id {
             None => data.roles.id = Some(first.name),
-            Some(id) if *id != first.name => data.roles.aside.push(first.name),
+            Some(id) if *id != first.name => _ = data.roles.aside.insert(first.name),
             Some(_) => {}
         }
     }

@@ -155,21 +155,12 @@ impl Frame {
 
     /// The frame of other data, matched to a schema by name.
     pub fn matching(schema: &Arc<Schema>, data: Arc<Dataset>, said: &mut Vec<Remark>) -> Result<Self> {
-        let by_name: foldhash::HashMap<&str, &Column> =
-            data.columns.iter().map(|column| (&*column.name, column)).collect();
         let mut matched = |variable: &Variable| {
-            let column = by_name
-                .get(&*variable.name)
-                .copied()
-                .map_or_else(|| data.column(&variable.name), Ok)
-                .map_err(|_| {
-                    let names: Vec<&str> = data.columns.iter().map(|column| &*column.name).collect();
-                    Error::new(format!(
-                        "{} has no column `{}`, which the model needs",
-                        data.name, variable.name
-                    ))
+            let column = data.column(&variable.name).map_err(|_| {
+                let names: Vec<&str> = data.columns.iter().map(|column| &*column.name).collect();
+                Error::new(format!("{} has no column `{}`, which the model needs", data.name, variable.name))
                     .help(format!("columns are matched by name; it has {}", list(&names)))
-                })?;
+            })?;
             variable.matched(column, said)
         };
         let columns = schema.variables.iter().map(&mut matched).collect::<Result<_>>()?;

@@ -1,6 +1,10 @@
 //! The sums cell by cell, for any mix of levels. How a cell compares with the query on a run of variables
 //! is a small number, so its weight is a product of a few table entries.
 
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashMapExt};
+
 use super::{Cells, Query, relative_weights};
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Result};
@@ -45,17 +49,16 @@ struct Tables {
     run: usize,
     /// A variable agrees, differs or, as a third digit if need be, is missing from the cell.
     base: u16,
-    weights: Vec<Table>,
+    /// Runs with the same numbers of levels share a table.
+    weights: Vec<Arc<Table>>,
 }
 
 impl Tables {
     fn new(cells: &Cells, s: Lanes, are_logs: bool) -> Self {
         let (run, base) = cells.runs();
-        let digits: Vec<[Lanes; 3]> =
-            cells.levels.iter().map(|&levels| relative_weights(levels, s)).collect();
-        let table = |digits: &[[Lanes; 3]]| {
+        let table = |levels: &[usize]| {
             let (mut table, mut size, base) = ([Lanes::ONE; 256], 1, usize::from(base));
-            for digits in digits {
+            for digits in levels.iter().map(|&levels| relative_weights(levels, s)) {
                 size *= base;
                 for key in (0..size).rev() {
                     table[key] = table[key / base] * digits[key % base];
@@ -65,20 +68,20 @@ impl Tables {
                 .iter_mut()
                 .take(if are_logs { size } else { 0 })
                 .for_each(|weights| *weights = weights.map(ln));
-            Table(table)
+            Arc::new(Table(table))
         };
-        Self { run, base, weights: digits.chunks(run).map(table).collect() }
+        let mut made = HashMap::new();
+        let shared = |levels| made.entry(levels).or_insert_with(|| table(levels)).clone();
+        Self { run, base, weights: cells.levels.chunks(run).map(shared).collect() }
     }
 }
 
-/// Each run's table entry for one member of a block.
-#[inline(always)]
-fn entries<'a>(
-    tables: &'a [Table],
-    keys: &'a [[u16; BLOCK]],
-    member: usize,
-) -> impl Iterator<Item = &'a Lanes> {
-    tables.iter().zip(keys).map(move |(table, keys)| &table.0[usize::from(keys[member % BLOCK] as u8)])
+impl Table {
+    /// The entry for one member of a block.
+    #[inline(always)]
+    fn entry(&self, keys: &[u16; BLOCK], member: usize) -> Lanes {
+        self.0[usize::from(keys[member % BLOCK] as u8)]
+    }
 }
 
 impl Cells {
@@ -120,11 +123,9 @@ impl Cells {
                         let end = compared.min(class[1]).min(if next <= equal { equal } else { usize::MAX });
                         let members = (next..end).zip(&columns.cases[next..end]);
                         if are_logs {
-                            let log = |member| {
-                                entries(&tables.weights, &keys, member)
-                                    .fold(Lanes::ZERO, |sum, &log| sum + log)
-                            };
-                            terms.extend(members.map(|(member, &cases)| (cases, log(member))));
+                            let known = terms.len();
+                            terms.extend(members.map(|(_, &cases)| (cases, Lanes::ZERO)));
+                            add_logs(&mut terms[known..], &tables.weights, &keys, next);
                         } else {
                             sum = add_products(sum, &tables.weights, &keys, members);
                         }
@@ -164,9 +165,23 @@ impl Cells {
     }
 }
 
+/// Adds their log weights to the terms of the members from the `first` on. Logs go with many runs, so each run is read once.
+fn add_logs(terms: &mut [(f64, Lanes)], tables: &[Arc<Table>], keys: &[[u16; BLOCK]], first: usize) {
+    vectorised(
+        #[inline(always)]
+        move || {
+            for (table, keys) in tables.iter().zip(keys) {
+                for ((_, log), member) in terms.iter_mut().zip(first..) {
+                    *log += table.entry(keys, member);
+                }
+            }
+        },
+    );
+}
+
 fn add_products<'a>(
     start: Lanes,
-    tables: &[Table],
+    tables: &[Arc<Table>],
     keys: &[[u16; BLOCK]],
     members: impl Iterator<Item = (usize, &'a f64)>,
 ) -> Lanes {
@@ -176,8 +191,8 @@ fn add_products<'a>(
             let mut sum = start;
             for (member, &cases) in members {
                 let mut product = Lanes([cases; 8]);
-                for &weights in entries(tables, keys, member) {
-                    product = product * weights;
+                for (table, keys) in tables.iter().zip(keys) {
+                    product = product * table.entry(keys, member);
                 }
                 sum += product;
             }
