@@ -76,14 +76,6 @@ pub fn mean_and_sd(values: &[f64]) -> (f64, f64) {
     (mean / unit, if n > 1.0 { (squares / (n - 1.0)).sqrt() / unit } else { f64::NAN })
 }
 
-/// Pearson's correlation over the pairs in which both values are present.
-pub fn correlation(x: &[f64], y: &[f64]) -> f64 {
-    let (x, y): (Vec<f64>, Vec<f64>) = x.iter().zip(y).filter(|(x, y)| !x.is_nan() && !y.is_nan()).unzip();
-    let ((mx, sx), (my, sy)) = (mean_and_sd(&x), mean_and_sd(&y));
-    let products: f64 = x.iter().zip(&y).map(|(x, y)| (x - mx) / sx * ((y - my) / sy)).sum();
-    if x.len() < 2 { f64::NAN } else { (products / (x.len() - 1) as f64).clamp(-1.0, 1.0) }
-}
-
 /// The standard normal distribution function.
 pub fn normal_cdf(z: f64) -> f64 {
     0.5 * libm::erfc(-z / std::f64::consts::SQRT_2)

@@ -103,7 +103,7 @@ fn run(cx: &mut Context, call: &Call) -> Result<()> {
             format!(
                 "Saved the model to {name}.{}",
                 if holds_rows {
-                    " The file contains training rows, so share it as you would the data."
+                    " The file contains training rows, or enough to work some out, so share it as you would the data."
                 } else {
                     ""
                 }

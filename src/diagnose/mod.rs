@@ -1,5 +1,6 @@
 //! Which cases are mislabelled or atypical: PAC, farness, suspects and their explanation.
 
+mod checksum;
 mod classmap;
 mod explain;
 mod farness;

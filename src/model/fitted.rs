@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::frame::{Fill, Frame, Schema, cached};
 use super::interface::{Family, Fitted, Names, Plane, Report};
@@ -340,7 +341,7 @@ impl Model {
     }
 
     pub(crate) fn restore(stored: Stored) -> Result<Self> {
-        let restore = |family: &'static Family, json| match (family.restore)(json) {
+        let restore = |family: &'static Family, json: Box<RawValue>| match (family.restore)(&json) {
             Ok(fitted) => Ok(Gauge { family, fitted: fitted.into() }),
             Err(error) => Err(Error::new(error.to_string())),
         };
@@ -382,6 +383,6 @@ pub(crate) struct Stored {
     #[serde(flatten)]
     facts: Facts,
     fill: Option<Fill>,
-    fitted: serde_json::Value,
-    gauge: Option<(String, serde_json::Value)>,
+    fitted: Box<RawValue>,
+    gauge: Option<(String, Box<RawValue>)>,
 }

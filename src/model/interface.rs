@@ -7,6 +7,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::frame::{Coding, Frame, Schema};
 use crate::base::numeric::histogram;
@@ -43,7 +44,7 @@ pub struct Family {
     /// Checked options to a learner.
     pub learner: fn(&Options) -> Result<Arc<dyn Learner>>,
     /// What [`Saved::save`] wrote, back to a fitted model.
-    pub restore: fn(serde_json::Value) -> serde_json::Result<Box<dyn Fitted>>,
+    pub restore: fn(&RawValue) -> serde_json::Result<Box<dyn Fitted>>,
 }
 
 impl Family {
@@ -54,7 +55,12 @@ impl Family {
         options: &'static [Opt],
         learner: fn(&Options) -> Result<Arc<dyn Learner>>,
     ) -> Self {
-        let restore = |saved| Ok(Box::new(serde_json::from_value::<F>(saved)?) as Box<dyn Fitted>);
+        let restore = |saved: &RawValue| {
+            let mut reader = serde_json::Deserializer::from_str(saved.get());
+            // A tree can be deeper than the usual limit. A file's checksum has one of its own.
+            reader.disable_recursion_limit();
+            Ok(Box::new(F::deserialize(&mut reader)?) as Box<dyn Fitted>)
+        };
         let takes = Takes::Anything;
         Self {
             name,
@@ -223,19 +229,19 @@ pub trait Fitted: Saved + Send + Sync {
         None
     }
 
-    /// Whether a saved copy holds training rows.
+    /// Whether a saved copy holds training rows, or enough to work some out.
     fn holds_rows(&self) -> bool {
         false
     }
 }
 
 pub trait Saved {
-    fn save(&self) -> serde_json::Result<serde_json::Value>;
+    fn save(&self) -> serde_json::Result<Box<RawValue>>;
 }
 
 impl<T: Serialize> Saved for T {
-    fn save(&self) -> serde_json::Result<serde_json::Value> {
-        serde_json::to_value(self)
+    fn save(&self) -> serde_json::Result<Box<RawValue>> {
+        to_raw_value(self)
     }
 }
 

@@ -38,9 +38,9 @@ pub struct Summariser<'a> {
     job: &'a Job,
 }
 
-/// Whether the scatter of so many terms and cases is held as a root.
+/// Whether the scatter of so many terms and cases is held as a root. With only a few more terms, the full one is quicker.
 pub fn are_roots_smaller(terms: usize, cases: usize) -> bool {
-    terms > SHARE.max(cases)
+    terms > SHARE.max(cases) && (2 * terms > 3 * cases || terms > limits::TERMS.most)
 }
 
 /// The cells in the scatter matrices of ten folds.

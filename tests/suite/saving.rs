@@ -115,6 +115,19 @@ fn files_of_every_format_still_open() {
     assert_eq!(lab.run("load \"scores.csv\"; load model \"external.json\"; eval agree on=data").value(), 0.5);
 }
 
+/// The classes alternate, so each split peels off one case.
+#[test]
+fn the_deepest_tree_can_be_saved_and_opened() {
+    let mut lab = Lab::with(csv("x,class", 200, |row| format!("{row},{}", row % 2)));
+    assert!(
+        lab.run("load \"t.csv\"; fit cart cp=0 minsplit=2 depth=50; save model \"m.json\"")
+            .says("and depth 49")
+    );
+    let [fitted, opened] = ["", "load model \"m.json\";"]
+        .map(|start| lab.run(&format!("{start} predict on=data")).cells("predict"));
+    assert_eq!(opened, fitted);
+}
+
 #[test]
 fn a_far_code_rounds_nothing_away_in_a_saved_knn() {
     let mut lab = Lab::with(csv("x,class", 41, |row| {
@@ -129,6 +142,7 @@ fn a_damaged_or_newer_model_file_is_refused_and_training_rows_are_declared() {
     let mut lab = Lab::new();
     assert!(lab.run("use iris; fit knn; save model \"m.json\"").says("contains training rows"));
     assert!(!lab.run("fit lda; save model \"m.json\"").says("training rows"));
+    assert!(lab.run(&format!("{WIDE}; fit lda; save model \"wide.json\"")).says("training rows"));
     let good = lab.read("m.json");
     let newer = good.replacen("\"format\":2", "\"format\":3", 1);
     for (text, cause) in [

@@ -303,6 +303,15 @@ impl Fitted for Gaussian {
         Report { tables: canonical::tables(self, names), ..Report::default() }
     }
 
+    /// Of discrete data, a scatter of so few cases can give some away.
+    fn holds_rows(&self) -> bool {
+        let terms = self.moments.means.nrows() as f64;
+        let are_few = |cases: f64| cases <= terms;
+        are_few(self.moments.cases())
+            || (self.settings.quadratic
+                && self.moments.present().any(|class| are_few(self.moments.counts[class])))
+    }
+
     fn plane(&self) -> Option<Plane> {
         let (values, weights) = canonical::directions(self);
         let shares = values.iter().map(|value| value / values.iter().sum::<f64>()).collect();

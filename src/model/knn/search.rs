@@ -40,6 +40,8 @@ struct Nearest<'a> {
     found: Vec<(f64, u32)>,
     /// No point further than this, in the index's units, can matter.
     reach: f64,
+    /// How many of those found are left from the last settling.
+    settled: usize,
 }
 
 /// The squared distance of the `k`-th case at the points that were `found`, if they have so many.
@@ -82,7 +84,7 @@ impl Nearest<'_> {
             self.found.retain(|other| other.0 <= furthest);
         }
         while self.found.pop_if(|other| other.0 > furthest).is_some() {}
-        self.reach = furthest * omission.slack;
+        (self.reach, self.settled) = (furthest * omission.slack, self.found.len());
     }
 
     /// Takes in a block, given the query's `products` with it.
@@ -117,7 +119,10 @@ impl Nearest<'_> {
                     }
                 }
             }
-            self.settle(wanted);
+            // Among many, a few more would barely shorten the reach.
+            if self.settled <= SORTED || 2 * self.found.len() > 3 * self.settled {
+                self.settle(wanted);
+            }
             (seen, done, limit) = (within, limit, self.limit());
         }
     }
@@ -215,6 +220,7 @@ impl Index {
             norm: low_norm(space, queries.at(query)),
             found: Vec::with_capacity(12),
             reach: f64::INFINITY,
+            settled: 0,
         };
         let nearest: Vec<Nearest> = chosen.iter().map(start).collect();
         let mut all = Vec::with_capacity(chosen.len() * space.width());
@@ -226,6 +232,8 @@ impl Index {
         let (norms, products) = (Vec::new(), Vec::new());
         let mut batch = Batch { index: self, wanted, nearest, axes, weights, factors: all, norms, products };
         batch.descend(&self.root, &[0.0; QUERIES]);
+        let unsettled = batch.nearest.iter_mut().filter(|nearest| nearest.found.len() > nearest.settled);
+        unsettled.for_each(|nearest| nearest.settle(wanted));
         batch.nearest.into_iter().map(|nearest| nearest.found).collect()
     }
 }

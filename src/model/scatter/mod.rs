@@ -22,7 +22,7 @@ pub enum Scatter {
     },
 }
 
-/// A root's columns would give the training cases away. So a file gets the triangular root, which tells no more than
+/// A root's columns would give every training case away. So a file gets the triangular root, which tells no more than
 /// the full matrix.
 pub fn without_cases<S: Serializer>(root: &DMatrix<f64>, serializer: S) -> Result<S::Ok, S::Error> {
     let factors = root.transpose().col_piv_qr();

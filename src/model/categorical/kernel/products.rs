@@ -1,6 +1,7 @@
 //! The sums cell by cell, for any mix of levels. How a cell compares with the query on a run of variables
 //! is a small number, so its weight is a product of a few table entries.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
@@ -187,16 +188,30 @@ fn add_products<'a>(
 ) -> Lanes {
     vectorised(
         #[inline(always)]
-        move || {
-            let mut sum = start;
-            for (member, &cases) in members {
-                let mut product = Lanes([cases; 8]);
-                for (table, keys) in tables.iter().zip(keys) {
-                    product = product * table.entry(keys, member);
-                }
-                sum += product;
-            }
-            sum
+        move || match tables {
+            // A number of runs that the compiler knows keeps the tables in registers.
+            [a] => sum_of_products(start, &[&**a], keys, members),
+            [a, b] => sum_of_products(start, &[&**a, b], keys, members),
+            [a, b, c] => sum_of_products(start, &[&**a, b, c], keys, members),
+            _ => sum_of_products(start, tables, keys, members),
         },
     )
+}
+
+#[inline(always)]
+fn sum_of_products<'a>(
+    mut sum: Lanes,
+    tables: &[impl Deref<Target = Table>],
+    keys: &[[u16; BLOCK]],
+    members: impl Iterator<Item = (usize, &'a f64)>,
+) -> Lanes {
+    let keys = &keys[..tables.len()];
+    for (member, &cases) in members {
+        let mut product = Lanes([cases; 8]);
+        for (table, keys) in tables.iter().zip(keys) {
+            product = product * table.entry(keys, member);
+        }
+        sum += product;
+    }
+    sum
 }
