@@ -13,7 +13,7 @@ use crate::model::interface::Sample;
 
 /// A node gets its own orders once it has only one place in so many. Making them costs as much as so many more cases.
 const SPARSEST: usize = 16;
-const SETUP: usize = 40;
+const SETUP: usize = 64;
 
 /// A case's slot is that of its bundle.
 pub struct Orders<'a> {
