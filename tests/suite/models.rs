@@ -159,10 +159,10 @@ fn a_huge_bound_does_not_make_other_cases_constant() {
     }
 }
 
-/// Constant predictors change nothing, but these make the terms outnumber the cases.
+/// Constant predictors change nothing, but these make the terms so many that the scatter is held as a root.
 #[test]
 fn few_cases_of_many_terms_give_what_the_full_covariance_gives() {
-    let constants = Vec::from_iter((0..40).map(|at| format!("derive c{at} = {at}"))).join("; ");
+    let constants = Vec::from_iter((0..80).map(|at| format!("derive c{at} = {at}"))).join("; ");
     for model in ["lda", "lda shrink=auto", "lda shrink=1e-7", "qda shrink=auto", "qda shrink=0.2"] {
         let [full, root] = ["", &constants].map(|edits| {
             run(&format!(
