@@ -24,6 +24,11 @@ pub fn position<'a>(name: &str, names: impl Iterator<Item = &'a str> + Clone) ->
     })
 }
 
+/// How many of so many `lines` are shown: all of a few, else the first. At least those `asked` for are.
+pub fn lines_shown(lines: usize, asked: usize) -> usize {
+    if lines <= asked.max(40) { lines } else { asked.max(20) }
+}
+
 /// `a, b, c`, cut after a dozen.
 pub fn list<S: AsRef<str>>(items: &[S]) -> String {
     list_at_most(items, 12)

@@ -177,9 +177,9 @@ impl Dataset {
 
 /// A note on each of some edits, or on the first few of many.
 pub(crate) fn abridged(notes: impl ExactSizeIterator<Item = String>) -> Vec<Remark> {
-    let left_out = Some(notes.len()).filter(|&all| all > 40).map(|all| all - 20);
-    let shown = notes.len() - left_out.unwrap_or_default();
-    let rest = left_out.map(|rest| format!("And so on, for {}.", text::count(rest, "more edit")));
+    let shown = text::lines_shown(notes.len(), 0);
+    let rest = (shown < notes.len())
+        .then(|| format!("And so on, for {}.", text::count(notes.len() - shown, "more edit")));
     notes.take(shown).chain(rest).map(Remark::Note).collect()
 }
 

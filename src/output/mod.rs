@@ -68,7 +68,7 @@ fn is_numeric(table: &Table, column: usize) -> bool {
 
 /// How many rows of a table people are shown.
 fn rows_shown(table: &Table) -> usize {
-    if table.rows() <= table.shows.max(40) { table.rows() } else { table.shows.max(20) }
+    crate::base::text::lines_shown(table.rows(), table.shows)
 }
 
 /// The line under a table that was cut.

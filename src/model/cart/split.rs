@@ -122,7 +122,8 @@ impl<'a> Parent<'a> {
         self.screen.get_or_init(|| Screen::new(self.counts, self.minbucket)).as_ref()
     }
 
-    /// The best split from each level's class counts, if one exceeds the purity `best`. Missing values are one more level, and so follow the better side.
+    /// The best split from each level's class counts, if one exceeds the purity `best`. Missing values are one more
+    /// level, and so follow the better side.
     pub fn on_levels<'b>(
         &self,
         feature: usize,
