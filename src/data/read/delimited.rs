@@ -179,7 +179,7 @@ impl Parser<'_> {
         let plain_mark = mark.or((!doubts_points).then_some(b'.'));
         let capacity = (lines(&block.text) + 1).min(block.text.len() / headings.len() + 1);
         let start = |&text: &bool| {
-            if text { Raw::Words(Words::default()) } else { Raw::Numbers(Vec::with_capacity(capacity)) }
+            if text { Words::default().into() } else { Raw::Numbers(Vec::with_capacity(capacity)) }
         };
         let mut columns: Vec<Raw> = is_text.iter().map(start).collect();
         let mut places = Places { unit: if self.from_workbook { "row" } else { "line" }, starts: Vec::new() };
@@ -214,7 +214,7 @@ impl Parser<'_> {
                     }
                     is_text[at] = true;
                     complete &= numbers.iter().all(|number| number.is_nan());
-                    *column = Raw::Words(Words { codes: vec![MISSING; rows], ..Words::default() });
+                    *column = Words { codes: vec![MISSING; rows], ..Words::default() }.into();
                 }
                 if let Raw::Words(words) = column {
                     let code = if missing { MISSING } else { words.code(whole) };

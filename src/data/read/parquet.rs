@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use parquet::column::reader::ColumnReader;
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetStatisticsPolicy::SkipAll;
 use parquet::file::reader::{ChunkReader, FileReader, Length, RowGroupReader, SerializedFileReader};
+use parquet::file::serialized_reader::ReadOptionsBuilder;
 use rayon::prelude::*;
 
 use super::parquet_cells::{Decoded, decode};
@@ -72,7 +74,8 @@ impl ChunkReader for Reopened {
 type Part = SerializedFileReader<Reopened>;
 
 fn open(part: &Path) -> Result<Part> {
-    SerializedFileReader::new(Reopened(part.to_owned()))
+    let options = ReadOptionsBuilder::new().with_column_stats_policy(SkipAll).with_size_stats_policy(SkipAll);
+    SerializedFileReader::new_with_options(Reopened(part.to_owned()), options.build())
         .map_err(|error| Error::from(error).help("the file is damaged or is not Parquet; write it again"))
 }
 
@@ -212,7 +215,7 @@ struct Cursor<'a> {
     is_text: bool,
     /// The row groups to come; and the current one, with its rows still to read.
     groups: std::slice::Iter<'a, Box<dyn RowGroupReader + 'a>>,
-    current: Option<(ColumnReader, usize)>,
+    current: Option<(Box<ColumnReader>, usize)>,
 }
 
 impl Cursor<'_> {
@@ -224,7 +227,10 @@ impl Cursor<'_> {
                 Some(current) => current,
                 None => {
                     let Some(group) = self.groups.next() else { bail!("it has too few rows") };
-                    (group.get_column_reader(self.column)?, group.metadata().num_rows().max(0) as usize)
+                    (
+                        group.get_column_reader(self.column)?.into(),
+                        group.metadata().num_rows().max(0) as usize,
+                    )
                 }
             };
             let count = left.min(all.batch());
@@ -240,8 +246,6 @@ fn constant(value: &str, rows: usize) -> Raw {
     match text::number(value) {
         _ if value == "__HIVE_DEFAULT_PARTITION__" => Raw::Numbers(vec![f64::NAN; rows]),
         Some(number) if text::exact(number) == value => Raw::Numbers(vec![number; rows]),
-        _ => {
-            Raw::Words(Words { codes: vec![0; rows], words: [value.as_bytes().into()].into_iter().collect() })
-        }
+        _ => Words { codes: vec![0; rows], words: [value.as_bytes().into()].into_iter().collect() }.into(),
     }
 }

@@ -35,14 +35,14 @@ impl Decoded {
         let mut words = std::mem::take(&mut self.raw).into_words(None);
         let codes = codes(&mut words);
         words.codes.extend(codes);
-        self.raw = Raw::Words(words);
+        self.raw = words.into();
     }
 
     fn add_numbers(&mut self, numbers: Vec<f64>) {
         self.infinite |= !self.is_text
             && vectorised(|| numbers.iter().fold(false, |any, number| any | number.is_infinite()));
         let raw = Raw::Numbers(numbers);
-        self.raw.append(if self.is_text { Raw::Words(raw.into_words(None)) } else { raw }, None);
+        self.raw.append(if self.is_text { raw.into_words(None).into() } else { raw }, None);
     }
 }
 

@@ -33,7 +33,13 @@ impl Words {
 #[derive(Clone)]
 pub enum Raw {
     Numbers(Vec<f64>),
-    Words(Words),
+    Words(Box<Words>),
+}
+
+impl From<Words> for Raw {
+    fn from(words: Words) -> Self {
+        Self::Words(words.into())
+    }
 }
 
 impl Default for Raw {
@@ -46,7 +52,7 @@ impl Raw {
     /// The cells as text, numbers being spelt with the decimal `mark`.
     pub fn into_words(self, mark: Option<u8>) -> Words {
         match self {
-            Self::Words(words) => words,
+            Self::Words(words) => *words,
             Self::Numbers(numbers) => {
                 let Categories { codes, levels } = Categories::from_numbers(&numbers);
                 let spelt = |level: &String| match mark {
@@ -71,7 +77,7 @@ impl Raw {
         }
         let mut words = std::mem::take(self).into_words(mark);
         words.append(&other.into_words(mark));
-        *self = Self::Words(words);
+        *self = words.into();
     }
 }
 

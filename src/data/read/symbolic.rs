@@ -59,7 +59,8 @@ pub fn flatten(sheet: &mut Sheet, said: &mut Vec<Remark>) -> Result<()> {
 fn numbers(raw: &Raw) -> Vec<f64> {
     match raw {
         Raw::Numbers(numbers) => numbers.clone(),
-        Raw::Words(Words { codes, words }) => {
+        Raw::Words(text) => {
+            let Words { codes, words } = &**text;
             let number =
                 |&code: &u32| text::number(str::from_utf8(words.get_index(code as usize)?).ok()?.trim());
             codes.iter().map(|code| number(code).unwrap_or(f64::NAN)).collect()
@@ -76,5 +77,5 @@ fn sets(members: &[(String, Raw)], weights: &[Vec<f64>], rows: usize) -> Raw {
         let code = if held.is_empty() { MISSING } else { sets.code(held.join("+").as_bytes()) };
         sets.codes.push(code);
     }
-    Raw::Words(sets)
+    sets.into()
 }
