@@ -16,8 +16,8 @@ const KIND: &str = "dda model";
 const FORMAT: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
-struct Content {
-    model: Stored,
+struct Content<Json> {
+    model: Stored<Json>,
     calibration: Option<Calibration>,
 }
 

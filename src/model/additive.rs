@@ -23,15 +23,20 @@ pub trait Additive: Sync {
     fn is_large(&self) -> bool;
 }
 
-/// Visits the total of everything but each fold.
-pub fn without_each<A: Additive>(adder: &A, folds: &[Vec<u32>], visit: &Visit<A::Total>) -> Result<()> {
+/// Visits the total of the cases `outside` the folds, and of all folds but each.
+pub fn without_each<A: Additive>(
+    adder: &A,
+    outside: A::Total,
+    folds: &[&[u32]],
+    visit: &Visit<A::Total>,
+) -> Result<()> {
     // The many short parallel steps cost less when a thread of the pool starts them.
-    rayon::scope(|_| descend(adder, folds, 0, adder.empty(), visit))
+    rayon::scope(|_| descend(adder, folds, 0, outside, visit))
 }
 
 fn descend<A: Additive>(
     adder: &A,
-    folds: &[Vec<u32>],
+    folds: &[&[u32]],
     first: usize,
     outside: A::Total,
     visit: &Visit<A::Total>,
@@ -50,7 +55,7 @@ fn descend<A: Additive>(
         .par_chunks(size)
         .map(|part| adder.with_rows(adder.empty(), &part.concat()))
         .collect::<Result<_>>()?;
-    let one = |(at, folds): (usize, &[Vec<u32>])| {
+    let one = |(at, folds): (usize, &[&[u32]])| {
         let others = parts[..at].iter().chain(&parts[at + 1..]);
         descend(adder, folds, first + at * size, others.fold(outside.clone(), A::merged), visit)
     };

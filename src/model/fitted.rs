@@ -8,7 +8,8 @@ use serde_json::value::RawValue;
 use super::frame::{Fill, Frame, Schema, cached};
 use super::interface::{Family, Fitted, Names, Plane, Report};
 use super::predictions::{Predictions, decide};
-use super::task::{Task, scatter, usable};
+use super::task::{Task, usable};
+use super::validation::scatter;
 use super::{Spec, nearby, screening};
 use crate::base::numeric::indices_where;
 use crate::base::text::{count, list, rounded};
@@ -322,7 +323,7 @@ impl Model {
     }
 
     /// The model as JSON, and whether that holds training rows.
-    pub(crate) fn stored(&self, job: &Job) -> Result<(Stored, bool)> {
+    pub(crate) fn stored(&self, job: &Job) -> Result<(Stored<Box<RawValue>>, bool)> {
         let gauge = (!self.facts.schema.variables.is_empty()).then(|| self.gauge(job)).transpose()?;
         let gauge = gauge.filter(|gauge| !Arc::ptr_eq(&gauge.fitted, &self.fitted));
         let json = |fitted: &dyn Fitted| fitted.save().map_err(|error| Error::new(error.to_string()));
@@ -340,8 +341,8 @@ impl Model {
         Ok((stored, self.fitted.holds_rows() || gauge.is_some_and(|gauge| gauge.fitted.holds_rows())))
     }
 
-    pub(crate) fn restore(stored: Stored) -> Result<Self> {
-        let restore = |family: &'static Family, json: Box<RawValue>| match (family.restore)(&json) {
+    pub(crate) fn restore(stored: Stored<&RawValue>) -> Result<Self> {
+        let restore = |family: &'static Family, json| match (family.restore)(json) {
             Ok(fitted) => Ok(Gauge { family, fitted: fitted.into() }),
             Err(error) => Err(Error::new(error.to_string())),
         };
@@ -375,14 +376,14 @@ impl Cases {
     }
 }
 
-/// A model as it is saved.
+/// A model as it is saved, with the `Json` of each fit.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Stored {
+pub(crate) struct Stored<Json> {
     name: String,
     options: Vec<(String, Value)>,
     #[serde(flatten)]
     facts: Facts,
     fill: Option<Fill>,
-    fitted: Box<RawValue>,
-    gauge: Option<(String, Box<RawValue>)>,
+    fitted: Json,
+    gauge: Option<(String, Json)>,
 }

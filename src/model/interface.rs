@@ -115,8 +115,7 @@ impl Sample<'_> {
         self.without_some(0, folds, &Vec::from_iter(0..folds.len()), work)
     }
 
-    /// The same for the `chosen` folds, and work that holds `extra` numbers for each case. Large samples take their
-    /// folds in turn, to bound memory; their models are parallel inside.
+    /// The same for the `chosen` folds, and work that holds `extra` numbers for each case.
     pub fn without_some<T: Send>(
         &self,
         extra: usize,
@@ -124,13 +123,23 @@ impl Sample<'_> {
         chosen: &[usize],
         work: impl Fn(usize, &Sample) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let at_once =
-            if self.rows.len() * (self.frame.columns.len() + extra) > 1_000_000 { folds.len() } else { 1 };
-        let one = |&fold: &usize| match folds {
+        self.each_of(extra, chosen, |&fold| match folds {
             [_, _] => work(fold, &Sample { rows: &folds[1 - fold], ..*self }),
             _ => work(fold, &Sample { rows: &complement(self.rows, &folds[fold]), ..*self }),
-        };
-        let results: Vec<Result<T>> = chosen.par_iter().with_min_len(at_once).map(one).collect();
+        })
+    }
+
+    /// Runs such `work` for each of some `items`. Large samples take them in turn, to bound memory; their models are
+    /// parallel inside.
+    pub fn each_of<I: Sync, T: Send>(
+        &self,
+        extra: usize,
+        items: &[I],
+        work: impl Fn(&I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let is_large = self.rows.len() * (self.frame.columns.len() + extra) > 1_000_000;
+        let at_once = if is_large { items.len().max(1) } else { 1 };
+        let results: Vec<Result<T>> = items.par_iter().with_min_len(at_once).map(&work).collect();
         results.into_iter().collect()
     }
 }
@@ -138,14 +147,36 @@ impl Sample<'_> {
 /// Receives the model fitted without a fold, or the reason why there is none.
 pub type Visit<'a> = dyn Fn(usize, Result<Box<dyn Fitted>>) -> Result<()> + Sync + 'a;
 
+/// Receives folds that leave the same class sizes, and a model that scores each one's case as if fitted without it.
+pub type VisitAlike<'a> = dyn Fn(&[usize], &dyn Fitted) -> Result<()> + Sync + 'a;
+
 /// A model with checked options.
 pub trait Learner: Send + Sync {
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>>;
 
-    /// Fits without each of `folds`, which partition the sample. Models whose statistics add up do
+    /// Fits without each `chosen` one of `folds`, which partition the sample. Models whose statistics add up do
     /// better than to start again each time.
-    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
-        refit_folds(self, sample, folds, job, visit)
+    fn fit_folds(
+        &self,
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        chosen: &[usize],
+        job: &Job,
+        visit: &Visit,
+    ) -> Result<()> {
+        refit_folds(self, sample, folds, chosen, job, visit)
+    }
+
+    /// Of `chosen` folds with one case at most, visits those that need no fit of their own, and returns the others.
+    fn omit_cases(
+        &self,
+        _sample: &Sample,
+        _folds: &[Vec<u32>],
+        chosen: Vec<usize>,
+        _job: &Job,
+        _visit: &VisitAlike,
+    ) -> Result<Vec<usize>> {
+        Ok(chosen)
     }
 
     /// How many numbers a fit holds for each case, besides its predictors.
@@ -164,18 +195,8 @@ pub trait Learner: Send + Sync {
     }
 }
 
-pub fn refit_folds<L: Learner + ?Sized>(
-    learner: &L,
-    sample: &Sample,
-    folds: &[Vec<u32>],
-    job: &Job,
-    visit: &Visit,
-) -> Result<()> {
-    refit_some(learner, sample, folds, &Vec::from_iter(0..folds.len()), job, visit)
-}
-
 /// Starts again for each of the `chosen` folds.
-pub fn refit_some<L: Learner + ?Sized>(
+pub fn refit_folds<L: Learner + ?Sized>(
     learner: &L,
     sample: &Sample,
     folds: &[Vec<u32>],
@@ -233,6 +254,10 @@ pub trait Fitted: Saved + Send + Sync {
     fn holds_rows(&self) -> bool {
         false
     }
+}
+
+pub fn boxed(model: impl Fitted + 'static) -> Box<dyn Fitted> {
+    Box::new(model)
 }
 
 pub trait Saved {

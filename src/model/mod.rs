@@ -23,6 +23,7 @@ mod scatter;
 mod screening;
 mod spec;
 mod task;
+mod validation;
 mod whitening;
 
 pub use fitted::Model;

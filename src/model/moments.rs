@@ -10,6 +10,7 @@ use super::frame::{Coding, Terms};
 use super::interface::Sample;
 use super::scatter::{Panels, SHARE, Scatter};
 use crate::base::{Job, Result, limits};
+use crate::data::folds::complement;
 
 /// How many rows are summed about one mean.
 const BLOCK: usize = 256;
@@ -75,9 +76,16 @@ impl<'a> Summariser<'a> {
         moments
     }
 
-    /// Visits the moments of everything but each fold.
-    pub fn without_each(&self, folds: &[Vec<u32>], visit: &Visit) -> Result<()> {
-        additive::without_each(self, folds, &|fold, moments| visit(fold, self.finished(moments)))
+    /// Visits the moments of everything but each `chosen` one of the `folds`.
+    pub fn without_each(&self, folds: &[Vec<u32>], chosen: &[usize], visit: &Visit) -> Result<()> {
+        let parts = Vec::from_iter(chosen.iter().map(|&fold| &folds[fold][..]));
+        let mut outside = self.empty();
+        if chosen.len() < folds.len() {
+            outside = self.with_rows(outside, &complement(self.sample.rows, &parts.concat()))?;
+        }
+        additive::without_each(self, outside, &parts, &|at, moments| {
+            visit(chosen[at], self.finished(moments))
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::frame::Frame;
 use super::interface::Fitted;
 use super::spec::Spec;
-use crate::base::numeric::{log_sum, logistic};
+use crate::base::numeric::logistic;
 use crate::base::text::count;
 use crate::base::{Job, Remark, Result, Table};
 use crate::data::{Dataset, MISSING};
@@ -95,12 +95,21 @@ pub(super) fn decide(
     Ok(decided)
 }
 
+/// The top score, and the total of the odds against it. Added up in logs, large scores would round the total away.
+fn norm(scores: &[f64]) -> [f64; 2] {
+    let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    [top, scores.iter().map(|score| (score - top).exp()).sum()]
+}
+
+fn probability(scores: &[f64], class: usize, [top, total]: [f64; 2]) -> f64 {
+    scores.get(class).map_or(0.0, |score| (score - top).exp() / total)
+}
+
 /// Among the classes tied for the largest posterior, the first with the largest prior; and whether
 /// there were several.
 fn break_tie(scores: &[f64], prior: &[f64]) -> (usize, bool) {
-    let total = log_sum(scores.iter().copied());
-    let top = (scores.iter().copied().fold(f64::NEG_INFINITY, f64::max) - total).exp();
-    let tied = (0..scores.len()).filter(|&class| top - (scores[class] - total).exp() <= TIE);
+    let norm @ [_, total] = norm(scores);
+    let tied = (0..scores.len()).filter(|&class| total.recip() - probability(scores, class, norm) <= TIE);
     let best = tied.clone().reduce(|best, next| if prior[next] > prior[best] + TIE { next } else { best });
     (best.unwrap_or(0), tied.count() > 1)
 }
@@ -237,17 +246,14 @@ impl Predictions {
 
     /// A row for each case: `case`, `given`, `predicted` and a `p_CLASS` for each class.
     pub fn table(self: &Arc<Self>) -> Table {
-        let (this, totals) = (self.clone(), Arc::new(std::sync::OnceLock::<Vec<f64>>::new()));
+        let (this, norms) = (self.clone(), Arc::new(std::sync::OnceLock::<Vec<_>>::new()));
         let table = self.case_table("predict").lazy("predicted", move |row| this.label(row).cloned());
         let classes = self.classes.iter().enumerate().filter(|_| self.has_scores());
         classes.fold(table, |table, (class, name)| {
-            let (this, totals) = (self.clone(), totals.clone());
+            let (this, norms) = (self.clone(), norms.clone());
             table.lazy(&format!("p_{name}"), move |row| {
-                let total = |scores: &[f64]| log_sum(scores.iter().copied());
-                let totals = totals.get_or_init(|| this.scores.chunks_exact(this.width).map(total).collect());
-                this.log_scores(row).map(|scores| {
-                    scores.get(class).map_or(0.0, |score| (score - totals[this.place(row)]).exp())
-                })
+                let norms = norms.get_or_init(|| this.scores.chunks_exact(this.width).map(norm).collect());
+                this.log_scores(row).map(|scores| probability(scores, class, norms[this.place(row)]))
             })
         })
     }

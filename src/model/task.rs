@@ -1,16 +1,15 @@
-//! A model and the data to fit it to, and the one path to cross-validated results.
+//! A model and the data to fit it to.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use super::frame::{Fill, Frame};
-use super::interface::{Fitted, Sample};
-use super::predictions::{Predictions, decide};
+use super::interface::Sample;
 use super::spec::Spec;
 use super::{categorical, knn, nearby};
 use crate::base::text::list;
-use crate::base::{Error, Job, Remark, Result, bail, ensure, limits};
+use crate::base::{Error, Remark, Result, bail, ensure, limits};
 use crate::data::folds::labelled;
 use crate::data::{Column, Dataset, MISSING};
 
@@ -114,9 +113,13 @@ impl Task {
         Sample { frame, labels: &self.labels, classes: &self.classes, rows: &self.rows }
     }
 
+    pub(super) fn needs_filling(&self) -> bool {
+        self.spec.family.fills && self.frame.missing() > 0
+    }
+
     /// The frame as the model reads it: with missing values filled, if it needs that.
     pub(super) fn readable_frame(&self) -> Arc<Frame> {
-        match self.spec.family.fills && self.frame.missing() > 0 {
+        match self.needs_filling() {
             true => Arc::new(Fill::of(&self.frame, &self.rows, false).apply(&self.frame)),
             false => self.frame.clone(),
         }
@@ -140,86 +143,5 @@ impl Task {
     pub fn without(&self, rows: &[u32]) -> Self {
         let kept = self.rows.iter().copied().filter(|row| rows.binary_search(row).is_err()).collect();
         Self { rows: Arc::new(kept), ..self.clone() }
-    }
-
-    /// Visits each fold's predictable rows with the model fitted to the other folds, that model's
-    /// frame, and its class sizes.
-    fn each_fold(
-        &self,
-        folds: &[Vec<u32>],
-        job: &Job,
-        visit: impl Fn(&[u32], &dyn Fitted, &Frame, &[f64]) -> Result<()> + Sync,
-    ) -> Result<()> {
-        let kept: Vec<Vec<u32>>;
-        let mut training = folds;
-        if folds.iter().map(Vec::len).sum::<usize>() != self.rows.len() {
-            let trains = |row: &u32| self.rows.binary_search(row).is_ok();
-            kept = folds.iter().map(|fold| fold.iter().copied().filter(trains).collect()).collect();
-            training = &kept;
-        }
-        let sample = self.sample(&self.frame);
-        let held: Vec<Vec<f64>> =
-            training.iter().map(|rows| Sample { rows, ..sample }.class_sizes()).collect();
-        let all_sizes: Vec<f64> =
-            (0..self.classes.len()).map(|class| held.iter().map(|sizes| sizes[class]).sum()).collect();
-        let stage = job.stage("cross-validating", folds.len());
-        let use_fit = |fold: usize, fitted: Result<Box<dyn Fitted>>, frame: &Frame| {
-            let sizes: Vec<f64> = all_sizes.iter().zip(&held[fold]).map(|(all, held)| all - held).collect();
-            let fitted = fitted
-                .map_err(|error| error.within(format!("without fold {} of {}", fold + 1, folds.len())))?;
-            visit(&usable(&self.spec, &self.frame, &folds[fold]), &*fitted, frame, &sizes)?;
-            stage.step(1)
-        };
-        ensure!(training.iter().all(|fold| fold.len() < self.rows.len()), "one fold holds every training case"; "choose other folds");
-        if !(self.spec.family.fills && self.frame.missing() > 0) {
-            return self
-                .spec
-                .learner
-                .fit_folds(&sample, training, job, &|fold, fitted| use_fit(fold, fitted, &self.frame));
-        }
-        let fill_and_fit = |fold: usize, sample: &Sample| {
-            job.check()?;
-            let frame = Fill::of(sample.frame, sample.rows, false).apply(sample.frame);
-            use_fit(fold, self.spec.learner.fit(&Sample { frame: &frame, ..*sample }, job), &frame)
-        };
-        // Each fold has its own filled columns, and a layout of them.
-        let extra = 2 * self.frame.columns.len() + self.spec.learner.workspace(&sample);
-        sample.without_some(extra, training, &Vec::from_iter(0..folds.len()), fill_and_fit).map(drop)
-    }
-
-    /// Predicts each fold from the others. The folds hold the labelled rows.
-    pub fn cross_validate(&self, folds: &[Vec<u32>], job: &Job) -> Result<Predictions> {
-        let empty = Predictions::new(
-            self.frame.data.clone(),
-            self.classes.clone(),
-            self.classes.len(),
-            self.labels.clone(),
-        );
-        let predictions = Mutex::new(empty);
-        self.each_fold(folds, job, |rows, fitted, frame, sizes| {
-            let decided = decide(&self.spec, fitted, sizes, frame, rows, job)?;
-            predictions.lock().unwrap_or_else(PoisonError::into_inner).insert(rows, decided);
-            Ok(())
-        })?;
-        Ok(predictions.into_inner().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    /// Each case's distance from each class, as measured without its fold.
-    pub fn cross_distances(&self, folds: &[Vec<u32>], job: &Job) -> Result<Vec<f64>> {
-        let distances = Mutex::new(vec![f64::NAN; self.labels.len() * self.classes.len()]);
-        self.gauge()?.each_fold(folds, job, |rows, fitted, frame, _| {
-            let found = fitted.distances(frame, rows, false, job)?;
-            scatter(&mut distances.lock().unwrap_or_else(PoisonError::into_inner), rows, &found);
-            Ok(())
-        })?;
-        Ok(distances.into_inner().unwrap_or_else(PoisonError::into_inner))
-    }
-}
-
-/// Copies the values found for `rows` to their places among those of all rows.
-pub(super) fn scatter(all: &mut [f64], rows: &[u32], found: &[f64]) {
-    let width = (found.len() / rows.len().max(1)).max(1);
-    for (&row, values) in rows.iter().zip(found.chunks_exact(width)) {
-        all[row as usize * width..][..width].copy_from_slice(values);
     }
 }

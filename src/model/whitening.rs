@@ -6,6 +6,9 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::scatter::{Scatter, products};
+use crate::base::{Result, limits};
+
 /// How many terms are taken one by one. Between such blocks, the work is matrix products.
 const BLOCK: usize = 64;
 
@@ -17,6 +20,9 @@ pub struct Whitening {
     /// A row for each kept term and a column for every term.
     pub map: DMatrix<f64>,
     pub log_determinant: f64,
+    /// The same terms would be kept if the share that each has to itself were multiplied or divided by any more than this.
+    #[serde(skip)]
+    pub closest_call: f64,
 }
 
 impl Whitening {
@@ -33,7 +39,7 @@ impl Whitening {
         }
         // Each band is a block's rows of the map, as far as its last term.
         let (mut candidates, mut bands) = (candidates.peekable(), Vec::<DMatrix<f64>>::new());
-        let (mut kept, mut log_determinant) = (Vec::new(), 0.0);
+        let (mut kept, mut log_determinant, mut closest_call) = (Vec::new(), 0.0, 0.0);
         for (start, sd) in (0..).step_by(BLOCK).zip(sd.chunks(BLOCK)) {
             let (size, end) = (sd.len(), start + sd.len());
             // The block's covariances with what is whitened so far, and what each band explains.
@@ -47,6 +53,7 @@ impl Whitening {
             let residual = explained.iter().fold(whole, |rest, part| rest - part);
             let terms = std::iter::from_fn(|| candidates.next_if(|&term| term < end));
             let own = Self::term_by_term(&residual, sd, terms.map(|term| term - start));
+            closest_call = own.closest_call.max(closest_call);
             if own.kept.is_empty() {
                 continue;
             }
@@ -72,12 +79,57 @@ impl Whitening {
             map.view_mut((row, 0), band.shape()).copy_from(&band);
             row += band.nrows();
         }
-        Self { kept, map, log_determinant }
+        Self { kept, map, log_determinant, closest_call }
     }
 
-    /// The same for what is left of a covariance in which the terms had the standard deviations `sd`.
+    /// The same for F F' plus a `ridge`, from more and more of the `candidates`. Without a ridge, no more are kept than
+    /// F has columns.
+    pub fn of_root(root: &DMatrix<f64>, ridge: &DVector<f64>, mut candidates: &[usize]) -> Result<Self> {
+        let most = if ridge.max() > 0.0 { candidates.len() } else { root.ncols().min(candidates.len()) };
+        limits::TERMS.check(most as f64)?;
+        let mut terms = Vec::new();
+        loop {
+            terms.extend(candidates.split_off(..candidates.len().min(most + 1)).unwrap_or_default());
+            let mut covariance = products(&root.select_rows(&terms).transpose());
+            covariance.set_diagonal(&(covariance.diagonal() + ridge.select_rows(&terms)));
+            let found = Self::of(covariance, 0..terms.len());
+            let kept = Vec::from_iter(found.kept.iter().map(|&at| terms[at]));
+            if kept.len() >= most || candidates.is_empty() {
+                let mut map = DMatrix::zeros(kept.len(), root.nrows());
+                terms
+                    .iter()
+                    .zip(found.map.column_iter())
+                    .for_each(|(&term, column)| map.set_column(term, &column));
+                return Ok(Self { kept, map, ..found });
+            }
+            terms = kept;
+        }
+    }
+
+    /// Of all the terms of a covariance in either form.
+    pub fn of_scatter(covariance: Scatter) -> Result<Self> {
+        match covariance {
+            Scatter::Full(matrix) => Ok(Self::of(&matrix, 0..matrix.nrows())),
+            Scatter::Root { root } => {
+                Self::of_root(&root, &DVector::zeros(root.nrows()), &Vec::from_iter(0..root.nrows()))
+            }
+        }
+    }
+
+    /// Without the terms past a known `rank`, which only rounding can have made seem independent.
+    pub fn within_rank(mut self, rank: usize) -> Self {
+        if self.kept.len() > rank {
+            let diagonal = self.kept.drain(rank..).zip(rank..).map(|(term, row)| self.map[(row, term)]);
+            self.log_determinant += 2.0 * diagonal.map(f64::ln).sum::<f64>();
+            self.map = self.map.resize_vertically(rank, 0.0);
+        }
+        self
+    }
+
+    /// For what is left of a covariance in which the terms had the standard deviations `sd`.
     fn term_by_term(covariance: &DMatrix<f64>, sd: &[f64], candidates: impl Iterator<Item = usize>) -> Self {
         let (mut kept, mut factor): (Vec<usize>, Vec<DVector<f64>>) = (Vec::new(), Vec::new());
+        let mut closest_call = 0f64;
         for term in candidates.filter(|&term| sd[term] > 0.0) {
             let mut row = DVector::zeros(kept.len() + 1);
             for (at, (&other, earlier)) in kept.iter().zip(&factor).enumerate() {
@@ -85,6 +137,7 @@ impl Whitening {
                 row[at] = (correlation - row.rows(0, at).dot(&earlier.rows(0, at))) / earlier[at];
             }
             let own = covariance[(term, term)] / sd[term] / sd[term] - row.norm_squared();
+            closest_call = closest_call.max((own / Self::TOLERANCE).min(Self::TOLERANCE / own.abs()));
             if own > Self::TOLERANCE {
                 row[kept.len()] = own.sqrt();
                 kept.push(term);
@@ -101,7 +154,7 @@ impl Whitening {
         }
         let log_determinant =
             kept.iter().zip(&factor).map(|(&term, row)| 2.0 * (sd[term] * row[row.len() - 1]).ln()).sum();
-        Self { kept, map, log_determinant }
+        Self { kept, map, log_determinant, closest_call }
     }
 }
 
@@ -161,7 +214,7 @@ mod tests {
             x.fill_row(2, 0.0);
             x.set_row(terms - 1, &(x.row(0) - x.row(terms - 3)));
             let (covariance, candidates) = (&x * x.transpose(), (0..terms).filter(|&term| term != 4));
-            let Whitening { kept, map, log_determinant } = Whitening::of(&covariance, candidates.clone());
+            let Whitening { kept, map, log_determinant, .. } = Whitening::of(&covariance, candidates.clone());
             assert_eq!(
                 kept,
                 Vec::from_iter(candidates.filter(|&term| term != 2 && term != terms - 1).take(cases))
@@ -169,6 +222,12 @@ mod tests {
             assert!((&map * &covariance * map.transpose()).is_identity(1e-8));
             let factor = covariance.select_rows(&kept).select_columns(&kept).cholesky().unwrap();
             assert!((factor.ln_determinant() - log_determinant).abs() < 1e-8);
+            let (cut, first) =
+                (Whitening::of(&covariance, 0..terms).within_rank(4), Whitening::of(&covariance, 0..5));
+            assert_eq!(cut.kept, first.kept);
+            assert!(
+                (cut.map - first.map).amax() + (cut.log_determinant - first.log_determinant).abs() < 1e-8
+            );
         }
     }
 }

@@ -178,6 +178,16 @@ fn few_cases_of_many_terms_give_what_the_full_covariance_gives() {
 }
 
 #[test]
+fn few_cases_of_many_intervals_give_what_the_full_covariance_gives() {
+    let constants = Vec::from_iter((0..40).map(|at| format!("derive c{at} = {at}"))).join("; ");
+    let [full, root] = ["", &constants]
+        .map(|edits| run(&format!("sim interval K=3 n=12 P=6; {edits}; fit ifda; show; classmap")));
+    for (table, column) in [("directions", "ratio"), ("classmap", "pac"), ("classmap", "farness")] {
+        assert_close(&root.numbers(table, column), &full.numbers(table, column), 1e-7);
+    }
+}
+
+#[test]
 fn wide_folds_are_predicted_as_by_models_fitted_without_them() {
     let mut random = random(1);
     let mut lab = Lab::with(csv("a,b,c,d,x,fold,class", 700, |row| {
@@ -197,6 +207,27 @@ fn wide_folds_are_predicted_as_by_models_fitted_without_them() {
             &lab.run(&refit).numbers("predict", "p_k1"),
             1e-8,
         );
+    }
+}
+
+/// Case 3 alone varies in `lone` and case 5 is far out, so those two need fits of their own.
+#[test]
+fn each_case_left_out_is_predicted_as_by_a_model_fitted_without_it() {
+    let mut random = random(1);
+    let mut lab = Lab::with(csv("at,x,y,z,lone,class", 30, |row| {
+        let [x, y, z] = [0; 3].map(|_| normal(&mut random) + (row % 2) as f64);
+        let (x, z) = (if row == 5 { 1e7 } else { x }, if row == 29 { String::new() } else { z.to_string() });
+        format!("{row},{x},{y},{z},{},k{}", u8::from(row == 3), row % 2)
+    }));
+    lab.run("load \"t.csv\" ignore=[at] as all");
+    for model in ["lda", "qda vars=[x, y]", "lda missing=drop", "knn", "knn missing=drop"] {
+        let all = lab.run(&format!("use all; fit {model}; predict folds=loo")).numbers("predict", "p_k1");
+        for row in 0..8 {
+            let refit = format!(
+                "use all; filter at == {row} as held; use all; filter at != {row}; fit {model}; predict on=held"
+            );
+            assert_close(&all[row..=row], &lab.run(&refit).numbers("predict", "p_k1"), 1e-8);
+        }
     }
 }
 

@@ -136,8 +136,15 @@ impl Learner for Settings {
         Sorted { settings: self, orders: Orders::of(sample) }.fit(sample, job)
     }
 
-    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
-        refit_folds(&Sorted { settings: self, orders: Orders::of(sample) }, sample, folds, job, visit)
+    fn fit_folds(
+        &self,
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        chosen: &[usize],
+        job: &Job,
+        visit: &Visit,
+    ) -> Result<()> {
+        refit_folds(&Sorted { settings: self, orders: Orders::of(sample) }, sample, folds, chosen, job, visit)
     }
 }
 

@@ -41,10 +41,17 @@ impl Learner for Lambda {
         self.model(Cells::of(sample), Source::Sample(sample), job)
     }
 
-    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
+    fn fit_folds(
+        &self,
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        chosen: &[usize],
+        job: &Job,
+        visit: &Visit,
+    ) -> Result<()> {
         match self.0 {
-            Some(_) => refit_folds(self, sample, folds, job, visit),
-            None => self.try_folds(GRID, sample, folds, job, visit),
+            Some(_) => refit_folds(self, sample, folds, chosen, job, visit),
+            None => self.try_folds(GRID, sample, folds, chosen, job, visit),
         }
     }
 }

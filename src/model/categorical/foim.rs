@@ -33,14 +33,21 @@ impl Learner for Alpha {
         Ok(self.model(Counts::of_rows(sample, sample.rows)?))
     }
 
-    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], _: &Job, visit: &Visit) -> Result<()> {
+    fn fit_folds(
+        &self,
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        chosen: &[usize],
+        _: &Job,
+        visit: &Visit,
+    ) -> Result<()> {
         let count = |rows: &[u32]| Counts::of_rows(sample, rows);
         // A few folds are counted once and kept; many would take too much memory, and are counted again.
         let few = if folds.len() > 20 { &[] } else { folds };
         let kept: Vec<Counts> = few.par_iter().map(|rows| count(rows)).collect::<Result<_>>()?;
         let all = kept.iter().cloned().reduce(Counts::plus).map_or_else(|| count(sample.rows), Ok)?;
-        folds.par_iter().enumerate().try_for_each(|(fold, rows)| {
-            let own = kept.get(fold).cloned().map_or_else(|| count(rows), Ok);
+        chosen.par_iter().try_for_each(|&fold| {
+            let own = kept.get(fold).cloned().map_or_else(|| count(&folds[fold]), Ok);
             visit(fold, own.map(|own| self.model(all.clone().minus(&own))))
         })
     }

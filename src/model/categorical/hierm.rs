@@ -119,8 +119,15 @@ impl Learner for Settings {
         self.model(Cells::of(sample), Source::Sample(sample), job)
     }
 
-    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
-        self.try_folds(smoothing::lanes(self.lambda), sample, folds, job, visit)
+    fn fit_folds(
+        &self,
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        chosen: &[usize],
+        job: &Job,
+        visit: &Visit,
+    ) -> Result<()> {
+        self.try_folds(smoothing::lanes(self.lambda), sample, folds, chosen, job, visit)
     }
 }
 

@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Result, limits};
+use crate::base::Result;
 use crate::model::scatter::{Scatter, across, products, with_scales, without_cases};
 use crate::model::whitening::Whitening;
 
@@ -46,30 +46,6 @@ impl From<Scaled> for Ridge {
     }
 }
 
-/// The whitening of F F' plus a `ridge`, from more and more of the `candidates`. Without a ridge, no more are kept than
-/// F has columns.
-fn triangular(root: &DMatrix<f64>, ridge: &DVector<f64>, mut candidates: &[usize]) -> Result<Whitening> {
-    let most = if ridge.max() > 0.0 { candidates.len() } else { root.ncols() };
-    limits::TERMS.check(most as f64)?;
-    let mut terms = Vec::new();
-    loop {
-        terms.extend(candidates.split_off(..candidates.len().min(most + 1)).unwrap_or_default());
-        let mut covariance = products(&root.select_rows(&terms).transpose());
-        covariance.set_diagonal(&(covariance.diagonal() + ridge.select_rows(&terms)));
-        let found = Whitening::of(covariance, 0..terms.len());
-        let kept = Vec::from_iter(found.kept.iter().map(|&at| terms[at]));
-        if kept.len() >= most || candidates.is_empty() {
-            let mut map = DMatrix::zeros(kept.len(), root.nrows());
-            terms
-                .iter()
-                .zip(found.map.column_iter())
-                .for_each(|(&term, column)| map.set_column(term, &column));
-            return Ok(Whitening { kept, map, ..found });
-        }
-        terms = kept;
-    }
-}
-
 impl Metric {
     /// Of a `covariance` with a `ridge` added to its diagonal, on those of the ascending `candidates` that do not
     /// depend on earlier ones.
@@ -87,7 +63,7 @@ impl Metric {
         // Under this bound on the squares of Z, the ridge alone keeps each term, and each column of Z, within tolerance.
         if varying.iter().map(|&term| variances[term] / ridge[term]).sum::<f64>() > 0.5 / Whitening::TOLERANCE
         {
-            return triangular(&root, ridge, &varying).map(Self::Triangular);
+            return Whitening::of_root(&root, ridge, &varying).map(Self::Triangular);
         }
         let mut scales = DVector::zeros(ridge.len());
         varying.iter().for_each(|&term| scales[term] = ridge[term].sqrt().recip());
@@ -98,6 +74,15 @@ impl Metric {
     pub fn kept(&self) -> &[usize] {
         match self {
             Self::Triangular(Whitening { kept, .. }) | Self::Ridge(Ridge { kept, .. }) => kept,
+        }
+    }
+
+    /// As [`Whitening::closest_call`].
+    pub fn closest_call(&self) -> f64 {
+        match self {
+            Self::Triangular(whitening) | Self::Ridge(Ridge { inner: whitening, .. }) => {
+                whitening.closest_call
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod canonical;
 mod metric;
+mod omission;
 mod quadratic;
 mod robust;
 mod shrinkage;
@@ -12,7 +13,9 @@ use metric::Metric;
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Coding, Frame};
-use super::interface::{Family, Fitted, Learner, Names, Plane, Report, Sample, Visit, refit_folds};
+use super::interface::{
+    Family, Fitted, Learner, Names, Plane, Report, Sample, Visit, VisitAlike, boxed, refit_folds,
+};
 use super::moments::{Moments, Summariser, are_roots_smaller};
 use super::scatter::Scatter;
 use super::whitening::{add_squared_distances, distance, finish_distances};
@@ -82,7 +85,7 @@ impl Settings {
 
     /// The one constructor, for whole samples and for folds. `sample` is read only for `shrink=auto`
     /// and for names.
-    fn model(&self, moments: Moments, sample: &Sample, outliers: usize) -> Result<Box<dyn Fitted>> {
+    fn model(&self, moments: Moments, sample: &Sample, outliers: usize) -> Result<Gaussian> {
         ensure!(moments.freedom() > 0.0, "no class has two cases, so no variance can be estimated"; "add cases, or fit knn");
         let covariance = moments.covariance();
         let target = shrinkage::Target::new(&moments);
@@ -91,7 +94,12 @@ impl Settings {
                 .unwrap_or_else(|| target.ledoit_wolf(covariance, &moments, sample, self.coding, class))
         };
         let mut shrinkage = vec![amount(&covariance, None)];
-        let pooled = target.metric(covariance, shrinkage[0], &Vec::from_iter(0..moments.means.nrows()))?;
+        let pooled = target.metric(
+            covariance,
+            moments.freedom(),
+            shrinkage[0],
+            &Vec::from_iter(0..moments.means.nrows()),
+        )?;
         ensure!(!pooled.kept().is_empty(), "no predictor varies within the classes"; "try shrink=0.1, or fit cart or foim");
         let mut classes = Vec::new();
         if self.quadratic {
@@ -105,7 +113,7 @@ impl Settings {
                 let mut covariance = scatter.clone();
                 covariance.scale((cases - 1.0).max(1.0).recip());
                 shrinkage.push(amount(&covariance, Some(class)));
-                let own = target.metric(covariance, shrinkage[class], pooled.kept())?;
+                let own = target.metric(covariance, cases - 1.0, shrinkage[class], pooled.kept())?;
                 if let Some(&term) = pooled.kept().iter().find(|term| own.kept().binary_search(term).is_err())
                 {
                     let schema = &sample.frame.schema;
@@ -123,7 +131,7 @@ impl Settings {
                 classes.push(Some(own));
             }
         }
-        Ok(Box::new(Gaussian { settings: self.clone(), moments, pooled, classes, shrinkage, outliers }))
+        Ok(Gaussian { settings: self.clone(), moments, pooled, classes, shrinkage, outliers })
     }
 }
 
@@ -131,7 +139,7 @@ impl Learner for Settings {
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
         let summariser = Summariser::new(sample, self.coding, self.quadratic, job)?;
         if !self.robust {
-            return self.model(summariser.of(sample.rows)?, sample, 0);
+            return self.model(summariser.of(sample.rows)?, sample, 0).map(boxed);
         }
         let (rows, corrections) = robust::regular_cases(sample, self.coding, self.quadratic, job)?;
         let mut moments = summariser.of(&rows)?;
@@ -140,16 +148,44 @@ impl Learner for Settings {
             .iter_mut()
             .zip(corrections)
             .for_each(|(scatter, correction)| scatter.scale(correction));
-        self.model(moments, &Sample { rows: &rows, ..*sample }, sample.rows.len() - rows.len())
+        self.model(moments, &Sample { rows: &rows, ..*sample }, sample.rows.len() - rows.len()).map(boxed)
     }
 
-    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
+    fn fit_folds(
+        &self,
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        chosen: &[usize],
+        job: &Job,
+        visit: &Visit,
+    ) -> Result<()> {
         // Roots are no quicker to merge than to make.
         if self.robust || self.shrink.is_none() || are_roots_smaller(self.terms(sample), sample.rows.len()) {
-            return refit_folds(self, sample, folds, job, visit);
+            return refit_folds(self, sample, folds, chosen, job, visit);
         }
         let summariser = Summariser::new(sample, self.coding, self.quadratic, job)?;
-        summariser.without_each(folds, &|fold, moments| visit(fold, self.model(moments, sample, 0)))
+        summariser.without_each(folds, chosen, &|fold, moments| {
+            visit(fold, self.model(moments, sample, 0).map(boxed))
+        })
+    }
+
+    fn omit_cases(
+        &self,
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        chosen: Vec<usize>,
+        job: &Job,
+        visit: &VisitAlike,
+    ) -> Result<Vec<usize>> {
+        // Shrinkage spreads a case over every rank. With no more cases than terms, none can be spared.
+        if self.robust || self.shrink != Some(0.0) || self.terms(sample) >= sample.rows.len() {
+            return Ok(chosen);
+        }
+        let moments = Summariser::new(sample, self.coding, self.quadratic, job)?.of(sample.rows)?;
+        match self.model(moments, sample, 0) {
+            Ok(whole) => whole.omit_cases(sample, folds, &chosen, job, visit),
+            Err(_) => Ok(chosen),
+        }
     }
 
     /// A scatter, a covariance and a whitening.
@@ -200,6 +236,20 @@ impl Gaussian {
                 }
             }
         })
+    }
+
+    fn scores_from(&self, mut squared: Vec<f64>) -> Vec<f64> {
+        let log = |class: usize| self.classes.get(class)?.as_ref().map(Metric::log_determinant);
+        let logs = Vec::from_fn(self.moments.counts.len(), |class| log(class).unwrap_or_default());
+        finish_distances(&mut squared, &self.moments.counts, f64::NEG_INFINITY, |class, squared| {
+            -(squared + logs[class]) / 2.0
+        });
+        squared
+    }
+
+    fn distances_from(&self, mut squared: Vec<f64>) -> Vec<f64> {
+        finish_distances(&mut squared, &self.moments.counts, f64::NAN, |_, squared| distance(squared, 1.0));
+        squared
     }
 
     /// x' S^-1 m_k - m_k' S^-1 m_k / 2: lda's scores without the term that all classes share.
@@ -260,19 +310,11 @@ impl Fitted for Gaussian {
         if !self.settings.quadratic {
             return self.linear_scores(frame, rows, job);
         }
-        let mut scores = self.squared_distances(frame, rows, job)?;
-        let logs: Vec<f64> =
-            self.classes.iter().map(|own| own.as_ref().map_or(0.0, Metric::log_determinant)).collect();
-        finish_distances(&mut scores, &self.moments.counts, f64::NEG_INFINITY, |class, squared| {
-            -(squared + logs[class]) / 2.0
-        });
-        Ok(scores)
+        Ok(self.scores_from(self.squared_distances(frame, rows, job)?))
     }
 
     fn distances(&self, frame: &Frame, rows: &[u32], _: bool, job: &Job) -> Result<Vec<f64>> {
-        let mut distances = self.squared_distances(frame, rows, job)?;
-        finish_distances(&mut distances, &self.moments.counts, f64::NAN, |_, squared| distance(squared, 1.0));
-        Ok(distances)
+        Ok(self.distances_from(self.squared_distances(frame, rows, job)?))
     }
 
     fn choices(&self, names: &Names) -> Vec<Remark> {

@@ -35,15 +35,26 @@ impl Target {
         if sum > 0.0 { sum / self.varying().count() as f64 } else { 1.0 }
     }
 
-    /// The metric of a covariance that is shrunk by some `amount`, on some of the `candidates`.
-    pub fn metric(&self, mut covariance: Scatter, amount: f64, candidates: &[usize]) -> Result<Metric> {
+    /// The metric of a covariance with some degrees of `freedom` that is shrunk by an `amount`, on some of the `candidates`.
+    pub fn metric(
+        &self,
+        mut covariance: Scatter,
+        freedom: f64,
+        amount: f64,
+        candidates: &[usize],
+    ) -> Result<Metric> {
         let mut ridge = DVector::zeros(self.0.len());
         if amount > 0.0 {
             let level = self.level(&covariance.diagonal());
             covariance.scale(1.0 - amount);
             self.varying().for_each(|(term, variance)| ridge[term] = amount * level * variance);
         }
-        Metric::of(covariance, &ridge, candidates)
+        Ok(match Metric::of(covariance, &ridge, candidates)? {
+            Metric::Triangular(whitening) if amount == 0.0 => {
+                Metric::Triangular(whitening.within_rank(freedom as usize))
+            }
+            metric => metric,
+        })
     }
 
     /// Ledoit and Wolf's (2004) amount for the standardised residuals of one class, or of all.

@@ -19,7 +19,7 @@ use problem::Problem;
 use serde::{Deserialize, Serialize};
 
 use super::frame::Coding;
-use super::interface::{Family, Fitted, Learner, Sample, Takes, Visit, refit_folds};
+use super::interface::{Family, Fitted, Learner, Sample, Takes, Visit, boxed, refit_folds};
 use super::moments::{Moments, Summariser};
 use super::whitening::Whitening;
 use crate::base::numeric::{argmax, log_sum};
@@ -114,24 +114,24 @@ impl Settings {
     ) -> Result<Ifda> {
         ensure!(moments.freedom() > 0.0, "no class has two cases, so no variance can be estimated"; "add cases, or fit knn");
         let (covariance, factor, size) =
-            (moments.covariance().into_full()?, moments.between_factor(), moments.means.nrows() / 2);
-        let within =
-            [(0, 1.0), (size, delta)].map(|(at, weight)| covariance.view((at, at), (size, size)) * weight);
-        let mallows = &within[0] + &within[1];
-        let whitening = Whitening::of(&mallows, 0..size);
+            (moments.covariance(), moments.between_factor(), moments.means.nrows() / 2);
+        let mut within = [0, size].map(|start| covariance.part(start, size));
+        within[1].scale(delta);
+        let mut mallows = within[0].clone();
+        mallows.add(&within[1]);
+        let (spreads, rank) = (mallows.diagonal().map(f64::sqrt), moments.freedom() as usize);
+        let whitening =
+            Whitening::of_scatter(mallows)?.within_rank(if delta > 0.0 { 2 * rank } else { rank });
         let kept = &whitening.kept;
         ensure!(!kept.is_empty(), "no predictor varies within the classes"; "fit cart or knn");
         // The search works on variables of unit variance.
-        let sd = DVector::from_fn(kept.len(), |at, _| mallows[(kept[at], kept[at])].sqrt());
-        let scaled = |matrix: &DMatrix<f64>| {
-            DMatrix::from_fn(kept.len(), kept.len(), |i, j| matrix[(kept[i], kept[j])] / sd[i] / sd[j])
-        };
+        let sd = spreads.select_rows(kept);
         let between = [(0, 1.0), (size, delta.sqrt())].map(|(at, weight)| {
             DMatrix::from_fn(kept.len(), factor.ncols(), |i, class| {
                 factor[(at + kept[i], class)] * weight / sd[i]
             })
         });
-        let within = within.each_ref().map(scaled);
+        let within = within.map(|within| within.standardised(kept, &sd));
         let signed: Vec<usize> = (0..kept.len())
             .filter(|&at| within[1][(at, at)] > 0.0 || between[1].row(at).amax() > 0.0)
             .collect();
@@ -140,10 +140,10 @@ impl Settings {
             DMatrix::from_diagonal(&DVector::from_fn(kept.len(), |at, _| {
                 (terms[kept[at]].unit / sd[at]).powi(2)
             }))
-        } else if Whitening::of(&within[0], 0..kept.len()).kept.len() == kept.len() {
+        } else if kept.len() <= rank && Whitening::of(&within[0], 0..kept.len()).kept.len() == kept.len() {
             within[0].clone()
         } else {
-            scaled(&mallows)
+            &within[0] + &within[1]
         };
         let certified = signed.len() <= MOST_CERTIFIED && !quick;
         let mut problem = Problem::new(between, within, signed);
@@ -172,7 +172,7 @@ impl Settings {
         }
         let (origin, means, counts) =
             (moments.grand_mean().as_slice().into(), moments.centred_means(), moments.counts.clone());
-        let sd = mallows.diagonal().iter().map(|variance| variance.sqrt()).collect();
+        let sd = spreads.as_slice().into();
         Ok(Ifda {
             settings: self.clone(),
             delta,
@@ -210,22 +210,24 @@ impl Settings {
             };
             Ok(rows.iter().zip(scores.chunks(sizes.len())).map(of_case).sum())
         };
-        Summariser::new(sample, CODING, false, job)?.without_each(&folds, &|fold, moments| {
-            let mut found = Vec::new();
-            for &delta in deltas {
-                // A delta that cannot be fitted, such as 0 with constant centres, is never chosen.
-                let model = self.model(&moments, sample, delta, self.dims, true, job).ok();
-                for dims in &dims {
-                    found.push(
-                        model
-                            .as_ref()
-                            .map_or(Ok(f64::INFINITY), |model| loss(&model.truncated(*dims), &folds[fold]))?,
-                    );
+        Summariser::new(sample, CODING, false, job)?.without_each(
+            &folds,
+            &Vec::from_iter(0..folds.len()),
+            &|fold, moments| {
+                let mut found = Vec::new();
+                for &delta in deltas {
+                    // A delta that cannot be fitted, such as 0 with constant centres, is never chosen.
+                    let model = self.model(&moments, sample, delta, self.dims, true, job).ok();
+                    for dims in &dims {
+                        found.push(model.as_ref().map_or(Ok(f64::INFINITY), |model| {
+                            loss(&model.truncated(*dims), &folds[fold])
+                        })?);
+                    }
                 }
-            }
-            losses.lock().unwrap_or_else(PoisonError::into_inner)[fold] = found;
-            job.check()
-        })?;
+                losses.lock().unwrap_or_else(PoisonError::into_inner)[fold] = found;
+                job.check()
+            },
+        )?;
         let losses = losses.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(candidates
             [argmax((0..candidates.len()).map(|at| -losses.iter().map(|fold| fold[at]).sum::<f64>()))])
@@ -247,16 +249,19 @@ impl Learner for Settings {
         Ok(Box::new(self.model(&moments, sample, delta, dims, false, job)?))
     }
 
-    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
+    fn fit_folds(
+        &self,
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        chosen: &[usize],
+        job: &Job,
+        visit: &Visit,
+    ) -> Result<()> {
         let (Delta::Fixed(delta), false) = (self.delta, self.auto_dims) else {
-            return refit_folds(self, sample, folds, job, visit);
+            return refit_folds(self, sample, folds, chosen, job, visit);
         };
-        Summariser::new(sample, CODING, false, job)?.without_each(folds, &|fold, moments| {
-            visit(
-                fold,
-                self.model(&moments, sample, delta, self.dims, false, job)
-                    .map(|model| Box::new(model) as Box<dyn Fitted>),
-            )
+        Summariser::new(sample, CODING, false, job)?.without_each(folds, chosen, &|fold, moments| {
+            visit(fold, self.model(&moments, sample, delta, self.dims, false, job).map(boxed))
         })
     }
 }

@@ -9,6 +9,7 @@ mod search;
 mod training;
 mod tree;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use omission::{Omission, Sums};
@@ -17,10 +18,10 @@ use rayon::prelude::*;
 pub use scaling::{Scaling, Space};
 use search::Wanted;
 use serde::{Deserialize, Serialize};
-use training::Training;
+use training::{Saved, SavedPoints, Training};
 
 use super::frame::{Coding, Frame};
-use super::interface::{Family, Fitted, Learner, Names, Report, Sample, Visit, log_votes, refit_some};
+use super::interface::{Family, Fitted, Learner, Names, Report, Sample, Visit, log_votes, refit_folds};
 use crate::base::{Job, Kind, Opt, Remark, Result, Style, Table};
 
 pub const KNN: Family = Family {
@@ -51,6 +52,7 @@ struct Settings {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(try_from = "Flat")]
 struct Knn {
     settings: Settings,
     sizes: Vec<f64>,
@@ -59,6 +61,29 @@ struct Knn {
     /// Only a fold's model has one, and that is neither saved nor shown.
     #[serde(skip)]
     omission: Option<Omission>,
+}
+
+/// A saved [`Knn`]. serde would hold the numbers of a flattened field several times over as it read them.
+#[derive(Deserialize)]
+struct Flat {
+    settings: Settings,
+    sizes: Vec<f64>,
+    scaling: Scaling,
+    coordinates: Option<Points>,
+    points: Option<Points>,
+    cases: Vec<(u32, u32)>,
+}
+
+impl TryFrom<Flat> for Knn {
+    type Error = &'static str;
+
+    fn try_from(flat: Flat) -> Result<Self, Self::Error> {
+        let Flat { settings, sizes, scaling, coordinates, points, cases } = flat;
+        let coordinates = coordinates.map(Cow::Owned).map(SavedPoints::Coordinates);
+        let points = coordinates.or(points.map(SavedPoints::Terms)).ok_or("it has no training cases")?;
+        let training = Arc::new(Saved { scaling, points, cases: cases.into() }.into());
+        Ok(Self { settings, sizes, training, omission: None })
+    }
 }
 
 impl Learner for Settings {
@@ -76,21 +101,30 @@ impl Learner for Settings {
         }))
     }
 
-    fn fit_folds(&self, sample: &Sample, folds: &[Vec<u32>], job: &Job, visit: &Visit) -> Result<()> {
-        let mut left = Vec::from_iter(0..folds.len());
-        if folds.iter().all(|fold| fold.len() as f64 <= SMALL_FOLD * sample.rows.len() as f64) {
-            left = self.omit_folds(sample, folds, job, visit)?;
-        }
-        refit_some(self, sample, folds, &left, job, visit)
+    fn fit_folds(
+        &self,
+        sample: &Sample,
+        folds: &[Vec<u32>],
+        chosen: &[usize],
+        job: &Job,
+        visit: &Visit,
+    ) -> Result<()> {
+        let is_small = |&fold: &usize| folds[fold].len() as f64 <= SMALL_FOLD * sample.rows.len() as f64;
+        let left = match chosen.iter().all(is_small) {
+            true => &self.omit_folds(sample, folds, chosen, job, visit)?,
+            false => chosen,
+        };
+        refit_folds(self, sample, folds, left, job, visit)
     }
 }
 
 impl Settings {
-    /// Visits the folds that one index can serve, and returns the others.
+    /// Visits the `chosen` folds that one index can serve, and returns the others.
     fn omit_folds(
         &self,
         sample: &Sample,
         folds: &[Vec<u32>],
+        chosen: &[usize],
         job: &Job,
         visit: &Visit,
     ) -> Result<Vec<usize>> {
@@ -99,7 +133,7 @@ impl Settings {
         let (ready, sizes) = (training.ready(&sample.frame.schema), sample.class_sizes());
         let (whole, mut places) = (Sums::of(ready, &ready.places), &ready.places[..]);
         let points = Vec::from_iter(folds.iter().filter_map(|fold| places.split_off(..fold.len())));
-        let one = |fold: usize| {
+        let one = |&fold: &usize| {
             job.check()?;
             let classes = folds[fold].iter().map(|&row| sample.labels[row as usize]);
             let omission = Omission::of(ready, &whole, points[fold], classes.clone(), self.scale);
@@ -111,7 +145,7 @@ impl Settings {
             let model = Knn { settings: self.clone(), sizes, training: training.clone(), omission };
             visit(fold, Ok(Box::new(model))).map(|()| None)
         };
-        let outcomes: Vec<Result<_>> = (0..folds.len()).into_par_iter().map(one).collect();
+        let outcomes: Vec<Result<_>> = chosen.par_iter().map(one).collect();
         outcomes.into_iter().filter_map(Result::transpose).collect()
     }
 }

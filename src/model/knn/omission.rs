@@ -141,7 +141,9 @@ mod tests {
             assert!(![1, 5].contains(&fold) || scores.iter().all(|score| score.is_finite()));
             Ok(())
         };
-        Settings { k: 1, scale: true }.fit_folds(&sample, &folds, &job, &check).unwrap();
+        Settings { k: 1, scale: true }
+            .fit_folds(&sample, &folds, &Vec::from_iter(0..10), &job, &check)
+            .unwrap();
     }
 
     #[test]
@@ -193,7 +195,9 @@ mod tests {
                     );
                     Ok(())
                 };
-                let left = settings.omit_folds(&sample, &folds, &job, &check).unwrap();
+                let left = settings
+                    .omit_folds(&sample, &folds, &Vec::from_iter(0..folds.len()), &job, &check)
+                    .unwrap();
                 assert!(left.len() < folds.len());
                 assert!(outlier < 1e8 || left == [0, 1], "an outlier's fold needs units of its own");
             }

@@ -1,8 +1,9 @@
 //! The training cases of a nearest-neighbour model.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 use super::points::Points;
 use super::search::Index;
@@ -13,8 +14,6 @@ use crate::model::interface::Sample;
 
 /// The cases are as large as the data, and of no use to a model that is only cross-validated, so they are
 /// made ready when they are first used.
-#[derive(Deserialize)]
-#[serde(from = "Saved")]
 pub struct Training {
     source: Source,
     ready: OnceLock<Ready>,
@@ -22,21 +21,21 @@ pub struct Training {
 
 enum Source {
     Rows { frame: Box<Frame>, rows: Vec<u32>, labels: Vec<u32>, standardise: bool },
-    Saved(Saved),
+    Saved(Saved<'static>),
 }
 
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    scaling: Scaling,
+#[derive(Serialize)]
+pub struct Saved<'a> {
+    pub scaling: Scaling,
     #[serde(flatten)]
-    points: SavedPoints,
-    cases: Vec<(u32, u32)>,
+    pub points: SavedPoints<'a>,
+    pub cases: Cow<'a, [(u32, u32)]>,
 }
 
-#[derive(Serialize, Deserialize)]
-enum SavedPoints {
+#[derive(Serialize)]
+pub enum SavedPoints<'a> {
     #[serde(rename = "coordinates")]
-    Coordinates(Points),
+    Coordinates(Cow<'a, Points>),
     /// In format 1, each point has all its terms, scaled.
     #[serde(rename = "points")]
     Terms(Points),
@@ -88,19 +87,19 @@ impl Training {
             Source::Saved(Saved { scaling, points, cases }) => {
                 let space = Space::new(schema, scaling.clone());
                 let points = match points {
-                    SavedPoints::Coordinates(points) => points.clone(),
+                    SavedPoints::Coordinates(points) => Points::clone(points),
                     SavedPoints::Terms(terms) => {
                         Points { values: space.contract(&terms.values), width: space.width(), ..*terms }
                     }
                 };
-                Ready::new(space, points, cases.clone(), Vec::new())
+                Ready::new(space, points, cases.to_vec(), Vec::new())
             }
         })
     }
 }
 
-impl From<Saved> for Training {
-    fn from(saved: Saved) -> Self {
+impl From<Saved<'static>> for Training {
+    fn from(saved: Saved<'static>) -> Self {
         Self { source: Source::Saved(saved), ready: OnceLock::new() }
     }
 }
@@ -111,7 +110,7 @@ impl Serialize for Training {
             Source::Rows { frame, .. } => self.ready(&frame.schema),
             Source::Saved(saved) => return saved.serialize(serializer),
         };
-        let points = SavedPoints::Coordinates(points.clone());
-        Saved { scaling: space.scaling.clone(), points, cases: cases.clone() }.serialize(serializer)
+        let points = SavedPoints::Coordinates(Cow::Borrowed(points));
+        Saved { scaling: space.scaling.clone(), points, cases: cases.into() }.serialize(serializer)
     }
 }

@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::frame::Matrix;
-use crate::base::{Result, limits};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -170,11 +169,23 @@ impl Scatter {
         }
     }
 
-    pub fn into_full(self) -> Result<DMatrix<f64>> {
+    /// The scatter of some consecutive terms.
+    pub fn part(&self, start: usize, terms: usize) -> Self {
         match self {
-            Self::Full(matrix) => Ok(matrix),
+            Self::Full(matrix) => Self::Full(matrix.view((start, start), (terms, terms)).into()),
+            Self::Root { root } => Self::Root { root: root.rows(start, terms).into() },
+        }
+    }
+
+    /// The full matrix of some terms, each divided by its `sd`.
+    pub fn standardised(&self, terms: &[usize], sd: &DVector<f64>) -> DMatrix<f64> {
+        let size = terms.len();
+        match self {
+            Self::Full(matrix) => {
+                DMatrix::from_fn(size, size, |i, j| matrix[(terms[i], terms[j])] / sd[i] / sd[j])
+            }
             Self::Root { root } => {
-                limits::TERMS.check(root.nrows() as f64).map(|()| products(&root.transpose()))
+                products(&DMatrix::from_fn(root.ncols(), size, |at, i| root[(terms[i], at)] / sd[i]))
             }
         }
     }

@@ -54,11 +54,17 @@ impl<'a> Folds<'a> {
     }
 
     pub fn without_each(&self, visit: &Visit) -> Result<()> {
-        additive::without_each(self, self.folds, &|fold, sums| {
-            let rows = &complement(self.sample.rows, &self.folds[fold]);
-            let cells = Cells::with(&Sample { rows, ..*self.sample }, self.sample.frame.patterns().all(rows));
-            visit(fold, cells, sums)
-        })
+        additive::without_each(
+            self,
+            self.empty(),
+            &Vec::from_iter(self.folds.iter().map(Vec::as_slice)),
+            &|fold, sums| {
+                let rows = &complement(self.sample.rows, &self.folds[fold]);
+                let cells =
+                    Cells::with(&Sample { rows, ..*self.sample }, self.sample.frame.patterns().all(rows));
+                visit(fold, cells, sums)
+            },
+        )
     }
 }
 
