@@ -97,12 +97,12 @@ def timed(work: Work) -> tuple[float, list[float]]:
     return time.perf_counter() - start, answer
 
 
-def mass() -> tuple[float, list[float]]:
+def mass(classes: str) -> tuple[float, list[float]]:
     """R reads no Parquet by itself, so the reading is timed with polars, and R gets the values untimed."""
     reading = min(timed(lambda: [len(read("map.parquet"))])[0] for _ in range(3))
     pl.read_parquet("map.parquet").write_csv("map.csv")
-    script = """library(MASS); d <- read.csv("map.csv"); x <- as.matrix(d[-ncol(d)]); y <- factor(d$class)
-        took <- replicate(5, system.time(p <<- predict(qda(x, y), x)$class)[["elapsed"]])
+    script = f"""library(MASS); d <- read.csv("map.csv"); x <- as.matrix(d[-ncol(d)]); y <- factor(d$class)
+        took <- replicate(5, system.time(p <<- {classes}$class)[["elapsed"]])
         cat(min(took), mean(p == y))"""
     seconds, agree = subprocess.run(
         ["Rscript", "-e", script], check=True, capture_output=True, text=True
@@ -110,6 +110,7 @@ def mass() -> tuple[float, list[float]]:
     return reading + float(seconds), [float(agree)]
 
 
+MASS = {"classmap": "predict(qda(x, y), x)", "lda-loo": "lda(x, y, CV = TRUE)", "qda-loo": "qda(x, y, CV = TRUE)"}
 PEERS: dict[str, list[Work]] = {
     "study": [study],
     "study-numpy": [lambda: baselines.study(population(), 200, 10_000)],
@@ -131,4 +132,5 @@ PEERS: dict[str, list[Work]] = {
 
 if __name__ == "__main__":
     name = sys.argv[1]
-    print(json.dumps(mass() if name == "classmap" else min(timed(work) for work in PEERS[name] for _ in range(4))))
+    best = mass(MASS[name]) if name in MASS else min(timed(work) for work in PEERS[name] for _ in range(4))
+    print(json.dumps(best))

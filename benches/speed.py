@@ -88,6 +88,18 @@ ROWS = [
         0.001,
         "text",
     ),
+    *[
+        Row(
+            f"{model}-loo",
+            f"{model}, leave-one-out, 100,000 x 10",
+            "MASS",
+            2,
+            "map.parquet",
+            f"fit {model}; eval agree folds=loo",
+            tolerance=0.001,
+        )
+        for model in ("lda", "qda")
+    ],
     Row("csv", "load a CSV of 1,000,000 x 20", "polars", 1, "large.csv", "", cases, 0),
     Row(
         "aggregate",
@@ -124,7 +136,7 @@ def report(work: str, peer: str, theirs: float, ours: float, goal: float, memory
 
 
 def race(row: Row) -> None:
-    if row.name == "classmap" and not shutil.which("Rscript"):
+    if "MASS" in row.peer and not shutil.which("Rscript"):
         print_row(row.work, "R is not installed")
         return
     if row.file:

@@ -44,6 +44,7 @@ EDITS = ["describe", "correlate", "derive y = log(abs(x1) + 1)", "filter x2 > 0"
 NUMERIC = [*judged("knn", "cart"), "classmap", *judged("qda shrink=auto", "lda"), "project", *FIGURES]
 CATEGORICAL = [*judged("cart", "fmm", "hierm"), "suspects", *judged("foim"), *FIGURES, "eval folds=loo"]
 EXTRAS = [*judged("cart cp=cv", "qda robust=true", "ifda", "qda"), "eval all", "eval folds=loo", "compare"]
+LEFT_OUT = [f"fit {model}; eval folds=loo" for model in ("lda", "knn")]
 INTERVAL = ["fit ifda", "eval", "project", "classmap", "suspects", "fit ifda delta=auto", "describe"]
 EXTERNAL = [
     'fit lda; predict; save "p.csv"',
@@ -62,12 +63,12 @@ SHAPES: dict[str, tuple[int, Callable[[int], pl.DataFrame], list[str]]] = {
     "numbers": (10_000, lambda n: inputs.numeric(n, 10, 3), NUMERIC + EXTRAS + SAVES + FILES + EDITS),
     "categories": (10_000, lambda n: inputs.categorical(n, 10, 3, 3), [*CATEGORICAL, "compare"]),
     "intervals": (10_000, lambda n: inputs.intervals(n, 10, 3), INTERVAL),
-    "questionnaire": (2_000, lambda n: with_gaps(inputs.questionnaire(n)), [*CATEGORICAL, "compare"]),
+    "questionnaire": (2_000, lambda n: with_gaps(inputs.questionnaire(n)), [*CATEGORICAL, "compare", *LEFT_OUT]),
     "readings": (100_000, lambda n: inputs.readings(n, n // 50), READINGS),
     "other-tools": (10_000, lambda n: inputs.numeric(n, 10, 3), EXTERNAL),
     "simulated": (10_000, lambda n: inputs.numeric(100, 2, 2), SIMULATED),
     "narrow": (30_000, lambda n: inputs.numeric(n, 3, 3), NUMERIC),
-    "wide": (2_000, lambda n: inputs.numeric(n, 300, 3), NUMERIC),
+    "wide": (2_000, lambda n: inputs.numeric(n, 300, 3), [*NUMERIC, "eval folds=loo"]),
     "wide-intervals": (2_000, lambda n: inputs.intervals(n, 50, 4), INTERVAL[:2]),
     "60-variables": (2_000, lambda n: inputs.categorical(n, 60, 3, 2), CATEGORICAL),
     "20-classes": (2_000, lambda n: inputs.categorical(n, 12, 20, 2), CATEGORICAL),

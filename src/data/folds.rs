@@ -1,5 +1,9 @@
 //! Dealing cases to folds, stratified and with groups kept whole.
 
+use std::hash::Hash;
+
+use foldhash::fast::FixedState;
+use indexmap::IndexMap;
 use rand::seq::SliceRandom;
 
 use super::MISSING;
@@ -34,6 +38,15 @@ pub fn by_key(rows: &[u32], keys: &[u32]) -> Vec<Vec<u32>> {
         sets[set_of[slot] as usize].extend(run);
     }
     sets
+}
+
+/// Divides each set of folds by a `key`.
+pub fn divided<K: Hash + Eq>(sets: Vec<Vec<usize>>, key: impl Fn(usize) -> K) -> Vec<Vec<usize>> {
+    let mut parts = IndexMap::<_, Vec<usize>, FixedState>::default();
+    for (at, set) in sets.into_iter().enumerate() {
+        set.into_iter().for_each(|fold| parts.entry((at, key(fold))).or_default().push(fold));
+    }
+    parts.into_values().collect()
 }
 
 impl Deck<'_> {

@@ -16,8 +16,8 @@ const KIND: &str = "dda model";
 const FORMAT: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
-struct Content<Json> {
-    model: Stored<Json>,
+struct Content<Fit> {
+    model: Stored<Fit>,
     calibration: Option<Calibration>,
 }
 

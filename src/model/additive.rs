@@ -4,6 +4,7 @@
 use rayon::prelude::*;
 
 use crate::base::Result;
+use crate::data::folds::complement;
 
 /// How many totals are held at each level, unless they are large.
 pub const FAN: usize = 10;
@@ -23,15 +24,20 @@ pub trait Additive: Sync {
     fn is_large(&self) -> bool;
 }
 
-/// Visits the total of the cases `outside` the folds, and of all folds but each.
+/// Visits the total of all `rows` but each `chosen` one of the `folds`, which partition them.
 pub fn without_each<A: Additive>(
     adder: &A,
-    outside: A::Total,
-    folds: &[&[u32]],
+    rows: &[u32],
+    folds: &[Vec<u32>],
+    chosen: &[usize],
     visit: &Visit<A::Total>,
 ) -> Result<()> {
+    let (parts, mut outside) = (Vec::from_iter(chosen.iter().map(|&fold| &folds[fold][..])), adder.empty());
+    if chosen.len() < folds.len() {
+        outside = adder.with_rows(outside, &complement(rows, &parts.concat()))?;
+    }
     // The many short parallel steps cost less when a thread of the pool starts them.
-    rayon::scope(|_| descend(adder, folds, 0, outside, visit))
+    rayon::scope(|_| descend(adder, &parts, 0, outside, &|at, total| visit(chosen[at], total)))
 }
 
 fn descend<A: Additive>(

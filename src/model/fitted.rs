@@ -322,21 +322,17 @@ impl Model {
         self.fitted.plane().is_none().then(lda).transpose()
     }
 
-    /// The model as JSON, and whether that holds training rows.
-    pub(crate) fn stored(&self, job: &Job) -> Result<(Stored<Box<RawValue>>, bool)> {
+    /// The model as it is saved, and whether that holds training rows.
+    pub(crate) fn stored(&self, job: &Job) -> Result<(Stored<Arc<dyn Fitted>>, bool)> {
         let gauge = (!self.facts.schema.variables.is_empty()).then(|| self.gauge(job)).transpose()?;
         let gauge = gauge.filter(|gauge| !Arc::ptr_eq(&gauge.fitted, &self.fitted));
-        let json = |fitted: &dyn Fitted| fitted.save().map_err(|error| Error::new(error.to_string()));
         let stored = Stored {
             name: self.spec.family.name.into(),
             options: self.spec.options.given().to_vec(),
             facts: self.facts.clone(),
             fill: self.fill().cloned(),
-            fitted: json(&*self.fitted)?,
-            gauge: gauge
-                .as_ref()
-                .map(|gauge| json(&*gauge.fitted).map(|json| (gauge.family.name.into(), json)))
-                .transpose()?,
+            fitted: self.fitted.clone(),
+            gauge: gauge.clone().map(|gauge| (gauge.family.name.into(), gauge.fitted)),
         };
         Ok((stored, self.fitted.holds_rows() || gauge.is_some_and(|gauge| gauge.fitted.holds_rows())))
     }
@@ -376,14 +372,14 @@ impl Cases {
     }
 }
 
-/// A model as it is saved, with the `Json` of each fit.
+/// A model as it is saved, with each fit as itself or as its JSON.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Stored<Json> {
+pub(crate) struct Stored<Fit> {
     name: String,
     options: Vec<(String, Value)>,
     #[serde(flatten)]
     facts: Facts,
     fill: Option<Fill>,
-    fitted: Json,
-    gauge: Option<(String, Json)>,
+    fitted: Fit,
+    gauge: Option<(String, Fit)>,
 }

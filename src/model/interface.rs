@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::frame::{Coding, Frame, Schema};
 use crate::base::numeric::histogram;
@@ -43,7 +42,7 @@ pub struct Family {
     pub scores_slowly: bool,
     /// Checked options to a learner.
     pub learner: fn(&Options) -> Result<Arc<dyn Learner>>,
-    /// What [`Saved::save`] wrote, back to a fitted model.
+    /// From a fitted model's JSON, back to that model.
     pub restore: fn(&RawValue) -> serde_json::Result<Box<dyn Fitted>>,
 }
 
@@ -179,6 +178,12 @@ pub trait Learner: Send + Sync {
         Ok(chosen)
     }
 
+    /// Whether equal cases should share the fit that leaves one of them out. That needs a fit to ungrouped cases to be the
+    /// same in any order of them, and pays if fits are slow.
+    fn shares_twins(&self) -> bool {
+        false
+    }
+
     /// How many numbers a fit holds for each case, besides its predictors.
     fn workspace(&self, _sample: &Sample) -> usize {
         0
@@ -212,7 +217,7 @@ pub fn refit_folds<L: Learner + ?Sized>(
 }
 
 /// A fitted model. Results for several rows are row by row, with a value for each class.
-pub trait Fitted: Saved + Send + Sync {
+pub trait Fitted: erased_serde::Serialize + Send + Sync {
     /// Log scores under equal priors, up to a constant for each row; -inf for a class that had no
     /// training case. Empty if the model gives only labels.
     fn scores(&self, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>>;
@@ -256,18 +261,10 @@ pub trait Fitted: Saved + Send + Sync {
     }
 }
 
+erased_serde::serialize_trait_object!(Fitted);
+
 pub fn boxed(model: impl Fitted + 'static) -> Box<dyn Fitted> {
     Box::new(model)
-}
-
-pub trait Saved {
-    fn save(&self) -> serde_json::Result<Box<RawValue>>;
-}
-
-impl<T: Serialize> Saved for T {
-    fn save(&self) -> serde_json::Result<Box<RawValue>> {
-        to_raw_value(self)
-    }
 }
 
 /// What a report calls things.

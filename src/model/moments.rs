@@ -10,7 +10,6 @@ use super::frame::{Coding, Terms};
 use super::interface::Sample;
 use super::scatter::{Panels, SHARE, Scatter};
 use crate::base::{Job, Result, limits};
-use crate::data::folds::complement;
 
 /// How many rows are summed about one mean.
 const BLOCK: usize = 256;
@@ -78,13 +77,8 @@ impl<'a> Summariser<'a> {
 
     /// Visits the moments of everything but each `chosen` one of the `folds`.
     pub fn without_each(&self, folds: &[Vec<u32>], chosen: &[usize], visit: &Visit) -> Result<()> {
-        let parts = Vec::from_iter(chosen.iter().map(|&fold| &folds[fold][..]));
-        let mut outside = self.empty();
-        if chosen.len() < folds.len() {
-            outside = self.with_rows(outside, &complement(self.sample.rows, &parts.concat()))?;
-        }
-        additive::without_each(self, outside, &parts, &|at, moments| {
-            visit(chosen[at], self.finished(moments))
+        additive::without_each(self, self.sample.rows, folds, chosen, &|fold, moments| {
+            visit(fold, self.finished(moments))
         })
     }
 }

@@ -208,12 +208,8 @@ impl Predictions {
     /// A case's probability for each class, if it has them.
     pub fn posterior(&self, row: usize) -> Option<Vec<f64>> {
         let scores = self.log_scores(row)?;
-        let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let mut posterior: Vec<f64> = scores.iter().map(|score| (score - top).exp()).collect();
-        let total: f64 = posterior.iter().sum();
-        posterior.iter_mut().for_each(|probability| *probability /= total);
-        posterior.resize(self.classes.len(), 0.0);
-        Some(posterior)
+        let norm = norm(scores);
+        Some(Vec::from_fn(self.classes.len(), |class| probability(scores, class, norm)))
     }
 
     /// The most probable class other than the given one, and the log odds of it against the given one.

@@ -1,14 +1,16 @@
 //! The one path to cross-validated results.
 
 use std::borrow::Cow;
-use std::sync::{Mutex, PoisonError};
+use std::slice::from_ref;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::frame::{Fill, Frame};
 use super::interface::{Fitted, Sample};
 use super::predictions::{Predictions, decide};
 use super::task::{Task, usable};
 use crate::base::{Job, Result, Stage, ensure};
-use crate::data::folds::complement;
+use crate::data::Values;
+use crate::data::folds::{complement, divided};
 
 /// Receives the predictable rows of a fold with the model fitted to the other folds, that model's frame, and its class sizes.
 type Visit<'a> = dyn Fn(&[u32], &dyn Fitted, &Frame, &[f64]) -> Result<()> + Sync + 'a;
@@ -44,17 +46,43 @@ impl Pass<'_> {
         complement(&self.task.rows, &self.training[fold])
     }
 
+    /// Folds of one case in sets whose cases are equal, and so leave the same training part; in order of their first.
+    fn twins(&self, chosen: &[usize], sample: &Sample) -> Vec<Vec<usize>> {
+        let row = |fold: usize| self.training[fold].first().map(|&row| row as usize);
+        let by_column =
+            |sets: Vec<Vec<usize>>, column: &Arc<Values>| match (column.categories(), column.bounds()) {
+                _ if sets.len() == chosen.len() => sets,
+                (Some(categories), _) => divided(sets, |fold| Some(categories.codes[row(fold)?])),
+                (_, bounds) => divided(sets, |fold| {
+                    bounds
+                        .zip(row(fold))
+                        .map(|((lower, upper), row)| [lower[row], upper[row]].map(f64::to_bits))
+                }),
+            };
+        let by_class = divided(vec![chosen.into()], |fold| Some(sample.labels[row(fold)?]));
+        let mut sets = sample.frame.columns.iter().fold(by_class, by_column);
+        sets.sort_unstable();
+        sets
+    }
+
     /// Visits some ascending folds, whose models all read one `frame`.
     fn through(&self, mut chosen: Vec<usize>, frame: &Frame) -> Result<()> {
         let (Self { task, training, job, .. }, sample) = (self, self.task.sample(frame));
-        let learner = &task.spec.learner;
+        let (learner, mut twins) = (&task.spec.learner, Vec::new());
         if self.is_one_each && chosen.len() > 1 {
             let visit = |alike: &[usize], fitted: &dyn Fitted| self.visit_alike(alike, fitted, frame);
             chosen = learner.omit_cases(&sample, training, chosen, job, &visit)?;
+            if learner.shares_twins() && frame.data.groups().is_none() {
+                twins = self.twins(&chosen, &sample);
+                chosen = twins.iter().map(|twins| twins[0]).collect();
+            }
         }
         let visit = |fold: usize, fitted: Result<Box<dyn Fitted>>| {
             let place = || format!("without fold {} of {}", fold + 1, training.len());
-            self.visit_alike(&[fold], &*fitted.map_err(|error| error.within(place()))?, frame)
+            let alike = twins
+                .get(chosen.partition_point(|&other| other < fold))
+                .map_or(from_ref(&fold), Vec::as_slice);
+            self.visit_alike(alike, &*fitted.map_err(|error| error.within(place()))?, frame)
         };
         match chosen[..] {
             [] => Ok(()),

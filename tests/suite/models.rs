@@ -210,25 +210,47 @@ fn wide_folds_are_predicted_as_by_models_fitted_without_them() {
     }
 }
 
-/// Case 3 alone varies in `lone` and case 5 is far out, so those two need fits of their own.
-#[test]
-fn each_case_left_out_is_predicted_as_by_a_model_fitted_without_it() {
-    let mut random = random(1);
-    let mut lab = Lab::with(csv("at,x,y,z,lone,class", 30, |row| {
-        let [x, y, z] = [0; 3].map(|_| normal(&mut random) + (row % 2) as f64);
-        let (x, z) = (if row == 5 { 1e7 } else { x }, if row == 29 { String::new() } else { z.to_string() });
-        format!("{row},{x},{y},{z},{},k{}", u8::from(row == 3), row % 2)
-    }));
+fn assert_left_out_as_refitted(data: String, models: &[&str]) {
+    let mut lab = Lab::with(data);
     lab.run("load \"t.csv\" ignore=[at] as all");
-    for model in ["lda", "qda vars=[x, y]", "lda missing=drop", "knn", "knn missing=drop"] {
+    for model in models {
         let all = lab.run(&format!("use all; fit {model}; predict folds=loo")).numbers("predict", "p_k1");
-        for row in 0..8 {
+        for row in (0..all.len() - 1).filter(|row| row % 20 < 6) {
             let refit = format!(
                 "use all; filter at == {row} as held; use all; filter at != {row}; fit {model}; predict on=held"
             );
             assert_close(&all[row..=row], &lab.run(&refit).numbers("predict", "p_k1"), 1e-8);
         }
     }
+}
+
+#[test]
+fn equal_cases_left_out_are_each_predicted_as_by_a_model_fitted_without_it() {
+    let mut random = random(1);
+    let data = csv("at,a,b,c,class", 60, |row| {
+        let [a, b, c] =
+            [0; 3].map(|_| ["no", "yes", "yes", "", "no", "no"][random.random_range(0..5) + row % 2]);
+        format!("{row},{a},{b},{c},k{}", row % 2)
+    });
+    assert_left_out_as_refitted(
+        data,
+        &["foim", "fmm", "hierm", "cart minsplit=5", "cart cp=cv", "knn", "lda shrink=0.1"],
+    );
+}
+
+/// Case 3 alone varies in `lone` and case 5 is far out, so those two need fits of their own.
+#[test]
+fn each_case_left_out_is_predicted_as_by_a_model_fitted_without_it() {
+    let mut random = random(1);
+    let data = csv("at,x,y,z,lone,class", 30, |row| {
+        let [x, y, z] = [0; 3].map(|_| normal(&mut random) + (row % 2) as f64);
+        let (x, z) = (if row == 5 { 1e7 } else { x }, if row == 29 { String::new() } else { z.to_string() });
+        format!("{row},{x},{y},{z},{},k{}", u8::from(row == 3), row % 2)
+    });
+    assert_left_out_as_refitted(
+        data,
+        &["lda", "qda vars=[x, y]", "lda missing=drop", "knn", "knn missing=drop"],
+    );
 }
 
 #[test]

@@ -146,6 +146,10 @@ impl Learner for Settings {
     ) -> Result<()> {
         refit_folds(&Sorted { settings: self, orders: Orders::of(sample) }, sample, folds, chosen, job, visit)
     }
+
+    fn shares_twins(&self) -> bool {
+        self.cp.is_some()
+    }
 }
 
 impl Cart {

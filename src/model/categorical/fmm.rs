@@ -54,6 +54,10 @@ impl Learner for Lambda {
             None => self.try_folds(GRID, sample, folds, chosen, job, visit),
         }
     }
+
+    fn shares_twins(&self) -> bool {
+        true
+    }
 }
 
 impl Tried for Lambda {

@@ -129,6 +129,10 @@ impl Learner for Settings {
     ) -> Result<()> {
         self.try_folds(smoothing::lanes(self.lambda), sample, folds, chosen, job, visit)
     }
+
+    fn shares_twins(&self) -> bool {
+        true
+    }
 }
 
 impl Tried for Settings {

@@ -45,9 +45,9 @@ pub trait Tried: Learner {
         job: &Job,
         visit: &Visit,
     ) -> Result<()> {
-        let shared = Folds::new(sample, folds, lambdas, job);
+        let shared = Folds::new(sample, folds, chosen, lambdas, job);
         // Subjects are left out by inner folds, which differ from fold to fold.
-        if sample.frame.data.groups().is_some() || chosen.len() < folds.len() || !shared.is_quicker() {
+        if sample.frame.data.groups().is_some() || !shared.is_quicker() {
             return refit_folds(self, sample, folds, chosen, job, visit);
         }
         shared.without_each(&|fold, cells, sums| visit(fold, self.model(cells, Source::Sums(sums), job)))

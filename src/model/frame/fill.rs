@@ -1,15 +1,13 @@
 //! Filling missing predictors with the training part's median or commonest level.
 
-use std::hash::Hash;
 use std::sync::Arc;
 
-use foldhash::fast::FixedState;
-use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Frame;
 use crate::base::numeric::{argmax, median, present};
+use crate::data::folds::divided;
 use crate::data::{Categories, MISSING, Values};
 
 /// For each variable, the bounds or (twice) the code that stands in for a missing value.
@@ -35,15 +33,6 @@ fn middle_without(all: &[f64], part: &[f64]) -> Option<[u64; 2]> {
     let place =
         |among_rest: usize| part.iter().fold(among_rest, |at, &gone| at + usize::from(gone <= all[at]));
     Some([last / 2, last.div_ceil(2)].map(|at| all[place(at)].to_bits()))
-}
-
-/// Divides each set of folds by a `key`.
-fn divided<K: Hash + Eq>(sets: Vec<Vec<usize>>, key: impl Fn(usize) -> K) -> Vec<Vec<usize>> {
-    let mut parts = IndexMap::<_, Vec<usize>, FixedState>::default();
-    for (at, set) in sets.into_iter().enumerate() {
-        set.into_iter().for_each(|fold| parts.entry((at, key(fold))).or_default().push(fold));
-    }
-    parts.into_values().collect()
 }
 
 impl Fill {
