@@ -42,6 +42,21 @@ pub fn median(values: &mut [f64]) -> f64 {
     quantile(values, 0.5)
 }
 
+/// Between the first entries of `a` and `b`, with each difference multiplied by one of the `factors`.
+#[inline(always)]
+pub fn squared_distance(a: &[f64], b: &[f64], factors: &[f64]) -> f64 {
+    let [x, y, factor] = [a, b, factors].map(|values| values[..factors.len()].as_chunks::<4>());
+    let (mut sums, square) = ([0.0; 4], |x: f64, y: f64, factor: f64| ((x - y) * factor).powi(2));
+    for ((x, y), factor) in x.0.iter().zip(y.0).zip(factor.0) {
+        sums = std::array::from_fn(|at| sums[at] + square(x[at], y[at], factor[at]));
+    }
+    let mut sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+    for ((&x, &y), &factor) in x.1.iter().zip(y.1).zip(factor.1) {
+        sum += square(x, y, factor);
+    }
+    sum
+}
+
 /// The median and the scaled median absolute deviation.
 pub fn median_and_mad(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
     let mut values = present(values);

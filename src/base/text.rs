@@ -1,5 +1,7 @@
 //! Wording helpers: lists, counts, numbers and near names.
 
+use std::borrow::Cow;
+
 /// The known name closest to `name` in Damerau distance, if it is close enough to be a slip.
 pub fn nearest<'a, S: AsRef<str>>(name: &str, known: &'a [S]) -> Option<&'a str> {
     let name = name.to_lowercase();
@@ -71,10 +73,18 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// The shortest text that reads back as the same number.
 pub fn exact(number: f64) -> String {
+    exact_in(number, &mut zmij::Buffer::new()).into()
+}
+
+/// The same, as a rule without allocating.
+pub fn exact_in(number: f64, room: &mut zmij::Buffer) -> Cow<'_, str> {
     match number.abs() {
-        0.0 => "0".to_owned(),
-        1e-5..1e16 => number.to_string(),
-        _ => format!("{number:e}"),
+        0.0 => "0".into(),
+        ..1e16 => {
+            let text = room.format_finite(number);
+            text.strip_suffix(".0").unwrap_or(text).into()
+        }
+        _ => format!("{number:e}").into(),
     }
 }
 
@@ -116,6 +126,20 @@ mod tests {
             [rounded(0.012_345_6), rounded(27_806.4), rounded(1e-300)],
             ["0.01235", "27806", "1e-300"]
         );
+    }
+
+    #[test]
+    fn exact_numbers_are_spelt_as_by_the_standard_library() {
+        for (power, digits) in
+            (-320..308).flat_map(|power| ["1", "-2.5", "9.99999999999", "1.01"].map(|digits| (power, digits)))
+        {
+            let number: f64 = format!("{digits}e{power}").parse().unwrap();
+            assert_eq!(
+                exact(number),
+                if (-5..16).contains(&power) { number.to_string() } else { format!("{number:e}") }
+            );
+        }
+        assert_eq!(exact(-0.0), "0");
     }
 
     #[test]

@@ -210,13 +210,22 @@ impl Intervals {
 
 /// The positions of `labels` in sorted order: as numbers if all are numbers, else as text.
 pub(crate) fn label_order(labels: &[String]) -> Vec<u32> {
-    let numbers: Option<Vec<f64>> = labels.iter().map(|label| text::number(label)).collect();
-    let mut order: Vec<u32> = (0..labels.len() as u32).collect();
-    order.par_sort_by(|&a, &b| {
-        let by_number = numbers.as_ref().map_or(Ordering::Equal, |n| n[a as usize].total_cmp(&n[b as usize]));
-        by_number.then_with(|| labels[a as usize].cmp(&labels[b as usize]))
+    // Keys in the same order settle most comparisons without a look at the text.
+    let of_number = |label: &String| {
+        let bits = text::number(label)?.to_bits();
+        Some(if bits >> 63 == 1 { !bits } else { bits | 1 << 63 })
+    };
+    let keys = labels.iter().map(of_number).collect::<Option<Vec<u64>>>().unwrap_or_else(|| {
+        let shared =
+            |label: &String| label.bytes().zip(labels[0].bytes()).take_while(|(a, b)| a == b).count();
+        let start = labels.iter().map(shared).min().unwrap_or_default();
+        let byte = |label: &String, at: usize| label.as_bytes().get(start + at).copied().unwrap_or_default();
+        labels.iter().map(|label| u64::from_be_bytes(std::array::from_fn(|at| byte(label, at)))).collect()
     });
-    order
+    let mut order = Vec::from_iter(keys.into_iter().zip(0..));
+    let label = |at: u32| (&labels[at as usize], at);
+    order.par_sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| label(a.1).cmp(&label(b.1))));
+    order.into_iter().map(|(_, at)| at).collect()
 }
 
 impl Categories {
@@ -381,5 +390,18 @@ impl Categories {
             .map(|(l, count)| if count > 0 { keep(l) } else { MISSING })
             .collect();
         Self { codes: self.spread(&new_codes, MISSING), levels: Arc::new(levels) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_sort_as_numbers_or_else_as_text() {
+        let sorted = |labels: &str| Categories::from_texts(labels.split(' ')).levels.join(" ");
+        assert_eq!(sorted("10 -1.5 2 02 -20 0 1e3"), "-20 -1.5 0 02 2 10 1e3");
+        assert_eq!(sorted("10 9 x"), "10 9 x");
+        assert_eq!(sorted("p-123456789b p-é p- p-123456789a p-2"), "p- p-123456789a p-123456789b p-2 p-é");
     }
 }

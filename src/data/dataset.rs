@@ -37,7 +37,7 @@ pub struct Dataset {
     pub(crate) name: String,
     pub(crate) columns: Columns,
     pub(crate) roles: Roles,
-    pub(crate) edits: Vec<Edit>,
+    pub(crate) edits: Vec<Arc<Edit>>,
     /// The same for all data sets cut from one source.
     pub(crate) origin: u64,
     /// Each case's row in that source, once rows have been left out.

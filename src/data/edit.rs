@@ -161,7 +161,7 @@ impl Dataset {
             self =
                 self.retain_columns(|name| name == column.name || !used.iter().any(|used| used == name))?;
         }
-        self.edits.push(edit.clone());
+        self.edits.push(edit.clone().into());
         let name = Some(&column.name);
         if self.roles.class.as_ref() == name {
             (self.true_labels, self.population) = (None, None);
@@ -186,7 +186,7 @@ pub(crate) fn abridged(notes: impl ExactSizeIterator<Item = String>) -> Vec<Rema
 /// Brings `data` to the state of a model's data: applies those of the model's `edits` that `data` lacks
 /// and that the columns `needed` depend on.
 pub(crate) fn replay(
-    edits: &[Edit],
+    edits: &[Arc<Edit>],
     needed: &[&str],
     mut data: Dataset,
     said: &mut Vec<Remark>,
@@ -202,7 +202,7 @@ pub(crate) fn replay(
     let mut needed: HashSet<String> = needed.iter().map(|name| name.to_lowercase()).collect();
     let is_needed =
         |edit: &Edit, needed: &HashSet<_>| edit.output().is_some_and(|o| needed.contains(&o.to_lowercase()));
-    let is_aggregate = |edit: &Edit| matches!(edit, Edit::Aggregate { .. });
+    let is_aggregate = |edit: &Arc<Edit>| matches!(**edit, Edit::Aggregate { .. });
     let (mut plan, aggregated) = (Vec::new(), edits.iter().rposition(is_aggregate));
     for &(at, edit) in lacking.iter().rev() {
         let made_earlier = |name: &String| edits[..at].iter().any(|earlier| earlier.output() == Some(name));

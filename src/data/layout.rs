@@ -3,6 +3,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +22,7 @@ pub struct Layout {
     /// Each interval's name, and the headings of its bounds.
     pub intervals: Vec<[String; 3]>,
     pub roles: Roles,
-    pub edits: Vec<Edit>,
+    pub edits: Vec<Arc<Edit>>,
     /// For aggregated intervals, the mean of their cases' latent moments.
     pub latent: Vec<(String, f64)>,
 }

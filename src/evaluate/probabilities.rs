@@ -4,6 +4,9 @@ use rayon::prelude::*;
 
 use crate::model::Predictions;
 
+/// So many classes are ranked in parallel, each in memory of its own.
+const CLASSES_AT_ONCE: usize = 8;
+
 /// The posteriors of the scored cases.
 pub struct Probabilities {
     pub rows: Vec<u32>,
@@ -25,13 +28,16 @@ impl Probabilities {
     pub fn of(predictions: &Predictions, rows: Option<&[u32]>) -> Option<Self> {
         let mut rows = rows.map_or_else(|| (0..predictions.given.len() as u32).collect(), <[u32]>::to_vec);
         rows.retain(|&row| predictions.is_scored(row as usize));
-        let posterior = |&row: &u32| predictions.posterior(row as usize).unwrap_or_default();
-        predictions.has_scores().then(|| Self {
-            given: rows.iter().map(|&row| predictions.given[row as usize] as usize).collect(),
-            cells: rows.par_iter().with_min_len(1 << 12).flat_map_iter(posterior).collect(),
-            width: predictions.classes.len(),
-            rows,
-        })
+        let width = predictions.has_scores().then_some(predictions.classes.len())?;
+        let mut cells = vec![0.0; rows.len() * width];
+        cells.par_chunks_mut(width).zip(&rows).with_min_len(1 << 12).for_each(|(cells, &row)| {
+            cells
+                .iter_mut()
+                .zip(predictions.probabilities(row as usize).into_iter().flatten())
+                .for_each(|(cell, p)| *cell = p);
+        });
+        let given = rows.iter().map(|&row| predictions.given[row as usize] as usize).collect();
+        Some(Self { rows, given, cells, width })
     }
 
     fn mean_loss(&self, loss: impl Fn(&[f64], usize) -> f64) -> Influence {
@@ -58,6 +64,33 @@ pub fn log_loss(p: &Probabilities) -> Influence {
     p.mean_loss(|p, given| -p[given].max(f64::EPSILON).ln())
 }
 
+/// The area of one class of some `size` against the rest, and its terms.
+fn one_against_rest(p: &Probabilities, class: usize, size: usize) -> (f64, Vec<f64>) {
+    let cases = p.given.len();
+    let keyed =
+        |case: usize| (p.cells[case * p.width + class].to_bits(), case as u32, p.given[case] == class);
+    let mut order = Vec::from_fn(cases, keyed);
+    order.sort_unstable_by_key(|case| case.0);
+    let totals = [(cases - size) as f64, size as f64];
+    let (mut below, mut terms, mut area) = ([0.0; 2], vec![0.0; cases], 0.0);
+    // Equal vote shares differ in their last bits once they have been through logs and priors.
+    let is_tied = |[a, b]: [f64; 2]| b - a <= 1e-13 * a.min(1.0 - b);
+    for tied in order.chunk_by(|a, b| a.0 == b.0 || is_tied([a.0, b.0].map(f64::from_bits))) {
+        let members = tied.iter().filter(|case| case.2).count() as f64;
+        let others = tied.len() as f64 - members;
+        let placement = [1.0 - (below[1] + members / 2.0) / totals[1], (below[0] + others / 2.0) / totals[0]];
+        tied.iter()
+            .for_each(|&(_, case, is_member)| terms[case as usize] = placement[usize::from(is_member)]);
+        area += members * (below[0] + others / 2.0);
+        below = [below[0] + others, below[1] + members];
+    }
+    area /= totals[0] * totals[1];
+    for (term, &given) in terms.iter_mut().zip(&p.given) {
+        *term = (*term - area) / totals[usize::from(given == class)];
+    }
+    (area, terms)
+}
+
 /// The terms are DeLong's placements.
 pub fn auc(p: &Probabilities) -> Influence {
     let cases = p.given.len();
@@ -65,27 +98,15 @@ pub fn auc(p: &Probabilities) -> Influence {
     p.given.iter().for_each(|&given| sizes[given] += 1);
     let classes: Vec<usize> = (0..p.width).filter(|&class| (1..cases).contains(&sizes[class])).collect();
     let (weight, mut value, mut terms) = (1.0 / classes.len() as f64, 0.0, vec![0.0; cases]);
-    for &class in &classes {
-        let mut order: Vec<(u64, usize)> =
-            (0..cases).map(|case| (p.cells[case * p.width + class].to_bits(), case)).collect();
-        order.par_sort_unstable();
-        let totals = [(cases - sizes[class]) as f64, sizes[class] as f64];
-        let side = |case: usize| usize::from(p.given[case] == class);
-        let (mut below, mut placements, mut area) = ([0.0; 2], vec![0.0; cases], 0.0);
-        // Equal vote shares differ in their last bits once they have been through logs and priors.
-        let is_tied = |[a, b]: [f64; 2]| b - a <= 1e-13 * a.min(1.0 - b);
-        for tied in order.chunk_by(|a, b| a.0 == b.0 || is_tied([a.0, b.0].map(f64::from_bits))) {
-            let members = tied.iter().map(|&(_, case)| side(case)).sum::<usize>() as f64;
-            let others = tied.len() as f64 - members;
-            let placement =
-                [1.0 - (below[1] + members / 2.0) / totals[1], (below[0] + others / 2.0) / totals[0]];
-            tied.iter().for_each(|&(_, case)| placements[case] = placement[side(case)]);
-            area += members * (below[0] + others / 2.0);
-            below = [below[0] + others, below[1] + members];
+    for classes in classes.chunks(CLASSES_AT_ONCE) {
+        let found = classes
+            .par_iter()
+            .with_min_len((1 << 12) / cases)
+            .map(|&class| one_against_rest(p, class, sizes[class]));
+        for (area, own) in found.collect::<Vec<_>>() {
+            value += area;
+            terms.iter_mut().zip(own).for_each(|(term, own)| *term += weight * own);
         }
-        area /= totals[0] * totals[1];
-        value += area;
-        (0..cases).for_each(|case| terms[case] += weight * (placements[case] - area) / totals[side(case)]);
     }
     let step = classes.iter().map(|&class| (0.5 * weight / sizes[class] as f64).powi(2)).sum::<f64>().sqrt();
     Influence { value: value * weight, terms, step }

@@ -38,7 +38,7 @@ pub(crate) struct Facts {
     pub classes: Arc<Vec<String>>,
     sizes: Vec<f64>,
     pub schema: Arc<Schema>,
-    edits: Vec<Edit>,
+    edits: Vec<Arc<Edit>>,
 }
 
 /// The fitted model that measures distances from the classes.

@@ -1,6 +1,7 @@
 //! The distance from a class for models that have none of their own: the median distance to its five
 //! nearest members, Euclidean for knn and Gower's for the rest.
 
+use std::array::from_fn;
 use std::sync::Arc;
 
 use rand::seq::SliceRandom;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::Frame;
 use super::interface::{Family, Fitted, Learner, Names, Report, Sample};
+use super::knn::lanes::{LANES, Lanes, STEPS, each_marked, kth_least, least_by_lane, steps_by_lane};
 use super::knn::{Scaling, Space};
 use crate::base::numeric::{extent, median, vectorised};
 use crate::base::{Job, Remark, Result};
@@ -20,8 +22,6 @@ pub const EUCLIDEAN: Family =
 const NEIGHBOURS: usize = 5;
 /// A larger class is represented by a sample of this size.
 const MEMBERS: usize = 2000;
-/// How many members are measured at once.
-const LANES: usize = 32;
 
 struct Euclidean(bool);
 
@@ -104,41 +104,15 @@ impl Learner for Euclidean {
     }
 }
 
-impl Members {
-    /// Tiles of [`LANES`] members, axis by axis.
-    fn tiles(&self, width: usize) -> Vec<[f32; LANES]> {
-        let value = |member: usize, axis: usize| {
-            self.coordinates.get(member * width + axis).map_or(0.0, |x| x.unwrap_or(f32::NAN))
-        };
-        let tile =
-            |first: usize| (0..width).map(move |axis| std::array::from_fn(|lane| value(first + lane, axis)));
-        (0..self.rows.len()).step_by(LANES).flat_map(tile).collect()
-    }
+/// A value that a case has, its axis, and the most that a difference on that axis counts.
+type Known = (usize, f32, f32);
 
-    /// The least values of `measure` over the tiles, but for the member that is `own`.
-    #[inline(always)]
-    fn least(
-        &self,
-        tiles: &[[f32; LANES]],
-        width: usize,
-        own: Option<u32>,
-        measure: impl Fn(&[[f32; LANES]]) -> [f32; LANES],
-    ) -> [f32; NEIGHBOURS] {
-        let mut least = [f32::INFINITY; NEIGHBOURS];
-        for (tile, rows) in tiles.chunks_exact(width).zip(self.rows.chunks(LANES)) {
-            let distances = measure(tile);
-            if distances.iter().fold(false, |any, &distance| any | (distance < least[NEIGHBOURS - 1])) {
-                for (&distance, &row) in distances.iter().zip(rows) {
-                    if distance < least[NEIGHBOURS - 1] && Some(row) != own {
-                        least.iter_mut().fold(distance, |carried, held| {
-                            std::mem::replace(held, held.min(carried)).max(carried)
-                        });
-                    }
-                }
-            }
-        }
-        least
-    }
+/// A class's members in tiles of [`LANES`], axis by axis.
+struct Tiles<'a> {
+    rows: &'a [u32],
+    axes: Vec<Lanes>,
+    width: usize,
+    is_complete: bool,
 }
 
 /// 0 for NaN. Unlike a test for NaN, this is one vector instruction.
@@ -147,66 +121,97 @@ fn known(size: f32) -> f32 {
     if size > 0.0 { size } else { 0.0 }
 }
 
-/// For each member of a tile, the sum over the axes of `term(axis, difference)`.
+/// The size of a difference up to a `cap`; NaN stays NaN.
 #[inline(always)]
-fn summed(tile: &[[f32; LANES]], query: &[f32], term: impl Fn(usize, f32) -> f32) -> [f32; LANES] {
-    let mut sums = [0.0; LANES];
-    for (axis, (members, &x)) in tile.iter().zip(query).enumerate().filter(|(_, (_, x))| !x.is_nan()) {
-        for lane in 0..LANES {
-            sums[lane] += term(axis, members[lane] - x);
+fn capped(difference: f32, cap: f32) -> f32 {
+    if difference.abs() > cap { cap } else { difference.abs() }
+}
+
+impl<'a> Tiles<'a> {
+    fn new(Members { rows, coordinates }: &'a Members, width: usize) -> Self {
+        let value = |member: usize, axis: usize| {
+            coordinates.get(member * width + axis).map_or(0.0, |x| x.unwrap_or(f32::NAN))
+        };
+        let tile = |first: usize| (0..width).map(move |axis| from_fn(|lane| value(first + lane, axis)));
+        let axes = (0..rows.len()).step_by(LANES).flat_map(tile).collect();
+        Self { rows, axes, width, is_complete: !coordinates.contains(&None) }
+    }
+
+    /// For each member, the sum over a case's axes of `term(difference, cap)`.
+    #[inline(always)]
+    fn sum(&self, case: &[Known], term: impl Fn(f32, f32) -> f32, out: &mut Vec<Lanes>) {
+        out.resize(self.rows.len().div_ceil(LANES), [0.0; LANES]);
+        for (tile, out) in self.axes.chunks_exact(self.width).zip(out) {
+            let mut sums = [0.0; LANES];
+            for &(axis, x, cap) in case {
+                let members = tile[axis];
+                for lane in 0..LANES {
+                    sums[lane] += term(members[lane] - x, cap);
+                }
+            }
+            *out = sums;
         }
     }
-    sums
+
+    /// The least of the members' `distances`, but for the member that is `own`.
+    #[inline(always)]
+    fn least(&self, distances: &mut [Lanes], own: Option<u32>) -> [f32; NEIGHBOURS] {
+        distances.as_flattened_mut()[self.rows.len()..].fill(f32::INFINITY);
+        // Enough members are within this bound, even without one of them.
+        let bound = kth_least(&least_by_lane(distances), NEIGHBOURS + 1);
+        let mut least = [bound; NEIGHBOURS];
+        for (distances, rows) in distances.chunks(STEPS).zip(self.rows.chunks(STEPS * LANES)) {
+            each_marked(&steps_by_lane(distances, |distance| distance < bound), |at| {
+                let distance = if Some(rows[at]) == own { bound } else { distances.as_flattened()[at] };
+                least
+                    .iter_mut()
+                    .fold(distance, |carried, held| std::mem::replace(held, held.min(carried)).max(carried));
+            });
+        }
+        least
+    }
+
+    /// The distances of a case's nearest members.
+    #[inline(always)]
+    fn nearest(
+        &self,
+        metric: &Metric,
+        case: &[Known],
+        own: Option<u32>,
+        room: &mut [Vec<Lanes>; 2],
+    ) -> [f32; NEIGHBOURS] {
+        let [sums, counts] = room;
+        if let Metric::Euclidean(_) = metric {
+            self.sum(case, |difference, _| difference * difference, sums);
+            return self.least(sums, own).map(f32::sqrt);
+        } else if self.is_complete {
+            self.sum(case, capped, sums);
+            return self.least(sums, own).map(|sum| sum / case.len() as f32);
+        }
+        self.sum(case, |difference, cap| known(capped(difference, cap)), sums);
+        self.sum(case, |difference, _| known(capped(difference.abs() + 1.0, 1.0)), counts);
+        sums.as_flattened_mut().iter_mut().zip(counts.as_flattened()).for_each(|(sum, count)| *sum /= count);
+        self.least(sums, own)
+    }
 }
 
 impl Fitted for Nearby {
     fn distances(&self, frame: &Frame, rows: &[u32], training: bool, job: &Job) -> Result<Vec<f64>> {
         let width = self.metric.coordinates(frame, &rows[..rows.len().min(1)]).len().max(1);
-        let tiles: Vec<_> = self
-            .classes
-            .iter()
-            .map(|members| (members.tiles(width), members.coordinates.contains(&None)))
-            .collect();
-        let numbers = if let Metric::Gower(scales) = &self.metric { Some(scales.len()) } else { None };
-        let caps: Vec<f32> =
-            (0..width).map(|axis| if Some(axis) < numbers { f32::INFINITY } else { 1.0 }).collect();
-        let gower = |axis: usize, difference: f32| {
-            if difference.abs() > caps[axis] { caps[axis] } else { difference.abs() }
+        let classes = Vec::from_iter(self.classes.iter().map(|members| Tiles::new(members, width)));
+        let numbers = if let Metric::Gower(scales) = &self.metric { scales.len() } else { width };
+        let known = |case: &[f32]| -> Vec<Known> {
+            let axes = case.iter().enumerate().filter(|(_, x)| !x.is_nan());
+            axes.map(|(axis, &x)| (axis, x, if axis < numbers { f32::INFINITY } else { 1.0 })).collect()
         };
-        job.blocks(rows, 128, self.classes.len(), |rows, out| {
-            let queries = self.metric.coordinates(frame, rows);
-            for (class, (members, (tiles, incomplete))) in self.classes.iter().zip(&tiles).enumerate() {
-                for ((&row, query), out) in
-                    rows.iter().zip(queries.chunks(width)).zip(out.chunks_mut(self.classes.len()))
-                {
-                    let (own, present) =
-                        (training.then_some(row), query.iter().filter(|x| !x.is_nan()).count() as f32);
+        job.blocks(rows, ((1 << 16) / width).clamp(1, 128), classes.len(), |rows, out| {
+            let cases = Vec::from_iter(self.metric.coordinates(frame, rows).chunks(width).map(known));
+            let mut room = Default::default();
+            for (class, tiles) in classes.iter().enumerate() {
+                for ((&row, case), out) in rows.iter().zip(&cases).zip(out.chunks_mut(classes.len())) {
                     let least = vectorised(
                         #[inline(always)]
-                        || match (numbers, incomplete) {
-                            (None, _) => members
-                                .least(tiles, width, own, |tile| summed(tile, query, |_, d| d * d))
-                                .map(f32::sqrt),
-                            (_, false) => members
-                                .least(tiles, width, own, |tile| summed(tile, query, gower))
-                                .map(|sum| sum / present),
-                            (_, true) => members.least(
-                                tiles,
-                                width,
-                                own,
-                                #[inline(always)]
-                                |tile| {
-                                    let mut sums = summed(tile, query, |axis, d| known(gower(axis, d)));
-                                    let counts = summed(tile, query, |_, d| {
-                                        known(if d.abs() + 1.0 > 1.0 { 1.0 } else { d.abs() + 1.0 })
-                                    });
-                                    for lane in 0..LANES {
-                                        sums[lane] /= counts[lane];
-                                    }
-                                    sums
-                                },
-                            ),
-                        },
+                        || tiles.nearest(&self.metric, case, training.then_some(row), &mut room),
                     );
                     let found = least.iter().take_while(|distance| distance.is_finite()).count();
                     out[class] = median(&mut least.map(f64::from)[..found]);
@@ -229,5 +234,44 @@ impl Fitted for Nearby {
 
     fn holds_rows(&self) -> bool {
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+
+    /// With ties, missing values, classes smaller than the neighbours, and one with more steps than bits.
+    #[test]
+    fn the_nearest_members_are_those_that_sorting_finds() {
+        let mut random = Job::default().random("test", 0);
+        let (metric, mut room) = (Metric::Gower(Vec::new()), Default::default());
+        for (size, steps, gaps) in
+            [(1, 9, 0.0), (5, 9, 0.3), (6, 99, 0.0), (40, 2, 0.0), (70, 99, 0.3), (1500, 99, 0.0)]
+        {
+            let value = |_| (!random.random_bool(gaps)).then(|| random.random_range(0..steps) as f32 / 64.0);
+            let members =
+                Members { rows: (0..size as u32).collect(), coordinates: Vec::from_fn(2 * size, value) };
+            let (tiles, all) = (Tiles::new(&members, 2), members.coordinates.as_chunks::<2>().0);
+            for (row, own) in all.iter().enumerate().step_by(1 + size / 50) {
+                let case = Vec::from_iter((0..2).filter_map(|axis| Some((axis, own[axis]?, 1.0))));
+                let distance = |other: &[Option<f32>; 2]| {
+                    let terms =
+                        case.iter().filter_map(|&(axis, x, cap)| Some((other[axis]? - x).abs().min(cap)));
+                    terms.clone().sum::<f32>() / terms.count() as f32
+                };
+                let mut expected = Vec::from_iter(
+                    (0..size).filter(|&other| other != row).map(|other| distance(&all[other])),
+                );
+                expected.retain(|distance| distance.is_finite());
+                expected.sort_by(f32::total_cmp);
+                let found = tiles.nearest(&metric, &case, Some(row as u32), &mut room);
+                assert!(
+                    found.iter().take_while(|found| found.is_finite()).eq(expected.iter().take(NEIGHBOURS))
+                );
+            }
+        }
     }
 }

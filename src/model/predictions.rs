@@ -207,9 +207,13 @@ impl Predictions {
 
     /// A case's probability for each class, if it has them.
     pub fn posterior(&self, row: usize) -> Option<Vec<f64>> {
-        let scores = self.log_scores(row)?;
+        self.probabilities(row).map(Vec::from_iter)
+    }
+
+    pub(crate) fn probabilities(&self, row: usize) -> Option<impl Iterator<Item = f64>> {
+        let (scores, classes) = (self.log_scores(row)?, 0..self.classes.len());
         let norm = norm(scores);
-        Some(Vec::from_fn(self.classes.len(), |class| probability(scores, class, norm)))
+        Some(classes.map(move |class| probability(scores, class, norm)))
     }
 
     /// The most probable class other than the given one, and the log odds of it against the given one.

@@ -224,7 +224,7 @@ impl Groups {
         let mut data = Dataset::new(&source.name, columns)?;
         data.roles =
             super::Roles { id: Some(id), aside: aside.into_iter().collect(), ..source.roles.clone() };
-        data.edits = [&source.edits[..], &[Edit::Aggregate { trim: how.trim }]].concat();
+        data.edits = [&source.edits[..], &[Edit::Aggregate { trim: how.trim }.into()]].concat();
         if kept.len() < groups {
             data = data.take(&kept).without_unused_levels();
         }

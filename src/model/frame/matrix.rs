@@ -149,12 +149,22 @@ impl Frame {
         fetch: impl Fn(&[f64]),
     ) -> Vec<f64> {
         let mut block = vec![0.0; rows.len() * terms.len()];
-        for (at, term) in terms.iter().enumerate() {
-            let cells = block.chunks_exact_mut(terms.len()).map(|row| &mut row[at]).zip(rows.clone());
+        let mut next = 0;
+        // A variable's indicators follow each other, and are set in one pass.
+        for run in terms.chunk_by(|a, b| a.is_indicator() && a.variable == b.variable) {
+            let (term, at) = (&run[0], next);
+            next += run.len();
+            let parts = block.chunks_exact_mut(terms.len()).map(|row| &mut row[at..next]).zip(rows.clone());
             let column = &self.columns[term.variable];
-            if let (Some(categories), Part::Level(level)) = (column.categories(), term.part) {
-                cells.for_each(|(cell, row)| *cell = f64::from(categories.codes[row] == level));
-            } else if let Some(categories) = column.categories() {
+            if let (Some(categories), Part::Level(first)) = (column.categories(), term.part) {
+                for (cells, row) in parts {
+                    let level = categories.codes[row].wrapping_sub(first) as usize;
+                    cells[level.min(run.len() - 1)] = f64::from(level < run.len());
+                }
+                continue;
+            }
+            let cells = parts.map(|(cells, row)| (&mut cells[0], row));
+            if let Some(categories) = column.categories() {
                 cells.for_each(|(cell, row)| *cell = categories.codes[row].into());
             } else if let Some((lower, upper)) = column.bounds() {
                 fetch(lower);

@@ -4,7 +4,7 @@ use nalgebra::DVector;
 
 use super::metric::Metric;
 use crate::base::Result;
-use crate::base::numeric::indices_where;
+use crate::base::numeric::{indices_where, squared_distance};
 use crate::model::frame::Coding;
 use crate::model::interface::Sample;
 use crate::model::moments::Moments;
@@ -68,9 +68,11 @@ impl Target {
     ) -> f64 {
         let (cases, freedom) = class
             .map_or((moments.cases(), moments.freedom()), |k| (moments.counts[k], moments.counts[k] - 1.0));
+        let weights = Vec::from_iter(
+            self.0.iter().map(|&variance| if variance > 0.0 { variance.sqrt().recip() } else { 0.0 }),
+        );
         let squared_norm = |case: &[f64], row: u32| {
-            let mean = moments.means.column(sample.label(row));
-            self.varying().map(|(term, variance)| (case[term] - mean[term]).powi(2) / variance).sum::<f64>()
+            squared_distance(case, moments.means.column(sample.label(row)).as_slice(), &weights)
         };
         let rows = indices_where(sample.rows.iter().copied(), |row| {
             class.is_none_or(|class| sample.label(row) == class)

@@ -1,8 +1,12 @@
 //! Tests of many products at once, written so that they compile to vector instructions.
 
+use crate::base::numeric::ones;
+
 /// How many products are tested together.
 pub const LANES: usize = 32;
 pub type Lanes = [f32; LANES];
+/// The most steps that have a bit.
+pub const STEPS: usize = u32::BITS as usize;
 
 /// For each lane, a bit for each step at which its product is `wanted`.
 #[inline(always)]
@@ -14,6 +18,16 @@ pub fn steps_by_lane(products: &[Lanes], wanted: impl Fn(f32) -> bool) -> [u32; 
         }
     }
     steps
+}
+
+/// Visits the place of the product that each bit stands for.
+#[inline(always)]
+pub fn each_marked(steps: &[u32; LANES], mut visit: impl FnMut(usize)) {
+    for lane in ones(steps.iter().rfold(0, |lanes, &steps| lanes << 1 | u64::from(steps != 0))) {
+        for step in ones(steps[lane].into()) {
+            visit(step * LANES + lane);
+        }
+    }
 }
 
 /// A product that is NaN does not count.

@@ -1,7 +1,7 @@
 //! k nearest neighbours.
 
 mod block;
-mod lanes;
+pub mod lanes;
 mod omission;
 mod points;
 mod scaling;

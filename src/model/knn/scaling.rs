@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::numeric::{argmax, vectorised};
+use crate::base::numeric::{argmax, squared_distance, vectorised};
 use crate::base::{Result, limits};
 use crate::model::frame::{Coding, Frame, Schema};
 use crate::model::interface::Sample;
@@ -170,15 +170,7 @@ impl Space {
 
     #[inline(always)]
     pub fn squared_distance(&self, a: &[f64], b: &[f64], factors: &[f64]) -> f64 {
-        let [x, y, factor] = [a, b, factors].map(|values| values[..self.numbers()].as_chunks::<4>());
-        let (mut sums, square) = ([0.0; 4], |x: f64, y: f64, factor: f64| ((x - y) * factor).powi(2));
-        for ((x, y), factor) in x.0.iter().zip(y.0).zip(factor.0) {
-            sums = std::array::from_fn(|at| sums[at] + square(x[at], y[at], factor[at]));
-        }
-        let mut sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
-        for ((&x, &y), &factor) in x.1.iter().zip(y.1).zip(factor.1) {
-            sum += square(x, y, factor);
-        }
+        let mut sum = squared_distance(a, b, &factors[..self.numbers()]);
         for (own, other) in self.levels(a).zip(self.levels(b)) {
             sum += f64::from(own != other) * (factors[own].powi(2) + factors[other].powi(2));
         }

@@ -6,7 +6,7 @@ use std::array::from_fn;
 
 use super::Space;
 use super::block::{Block, GROUP, HUGE, Products, factors, low_norm, rounding};
-use super::lanes::{LANES, Lanes, any, kth_least, least_by_lane, steps_by_lane};
+use super::lanes::{LANES, Lanes, any, each_marked, kth_least, least_by_lane, steps_by_lane};
 use super::omission::Omission;
 use super::points::Points;
 use super::tree::{Content, Node};
@@ -108,17 +108,18 @@ impl Nearest<'_> {
             ([0; LANES], f32::NEG_INFINITY, limit.min((guess + margin) as f32));
         while limit > done {
             let within = steps_by_lane(products, |product| product <= limit);
-            let steps: [u32; LANES] = from_fn(|lane| within[lane] & !seen[lane]);
-            let lanes = steps.iter().rfold(0, |lanes, &steps| lanes << 1 | u64::from(steps != 0));
-            for lane in ones(lanes) {
-                for point in ones(steps[lane].into()).map(|step| block.points.start + step * LANES + lane) {
+            each_marked(
+                &from_fn(|lane| within[lane] & !seen[lane]),
+                #[inline(always)]
+                |at| {
+                    let point = block.points.start + at;
                     let distance =
                         space.squared_distance(all.at(point), self.query, &wanted.omission.factors);
                     if distance * wanted.omission.slack <= self.reach {
                         self.found.push((distance, point as u32));
                     }
-                }
-            }
+                },
+            );
             // Among many, a few more would barely shorten the reach.
             if self.settled <= SORTED || 2 * self.found.len() > 3 * self.settled {
                 self.settle(wanted);

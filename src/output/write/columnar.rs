@@ -4,17 +4,23 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
-use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int64Type};
-use parquet::file::properties::WriterProperties;
-use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
-use parquet::schema::types::{ColumnPath, Type};
+use parquet::column::writer::{
+    ColumnCloseResult, ColumnWriter, ColumnWriterImpl, get_column_writer, get_typed_column_writer,
+};
+use parquet::data_type::{ByteArrayType, DataType};
+use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::{ColumnDescPtr, ColumnPath, Type};
 use rayon::prelude::*;
 
 use super::failure;
 use crate::base::{Cell, Job, Result, Table};
 
 const ROW_GROUP: usize = 1 << 17;
+/// So many full columns are encoded in parallel, or more that are short.
+const COLUMNS_AT_ONCE: usize = 8;
 
 /// The narrowest type that holds every cell of a column.
 fn type_of(table: &Table, column: usize) -> Physical {
@@ -34,45 +40,60 @@ fn type_of(table: &Table, column: usize) -> Physical {
 }
 
 fn fill<T: DataType>(
-    writer: &mut SerializedColumnWriter,
-    cells: impl Iterator<Item = Cell>,
-    value: fn(Cell) -> T::T,
-) -> parquet::errors::Result<usize> {
-    let mut levels = Vec::new();
-    let present = cells
-        .inspect(|cell| levels.push(i16::from(*cell != Cell::Missing)))
-        .filter(|cell| *cell != Cell::Missing);
-    let values: Vec<T::T> = present.map(value).collect();
-    writer.typed::<T>().write_batch(&values, Some(&levels), None)
+    mut writer: ColumnWriterImpl<T>,
+    cell: impl Fn(usize) -> Cell,
+    rows: Range<usize>,
+    value: impl Fn(Cell) -> T::T,
+) -> parquet::errors::Result<ColumnCloseResult> {
+    let (mut levels, mut values) = (vec![0; rows.len()], Vec::with_capacity(rows.len()));
+    for (level, cell) in levels.iter_mut().zip(rows.map(cell)) {
+        if !matches!(cell, Cell::Missing) {
+            *level = 1;
+            values.push(value(cell));
+        }
+    }
+    writer.write_batch(&values, Some(&levels), None)?;
+    writer.close()
+}
+
+/// Some rows of one column, encoded in memory.
+fn chunk(
+    column: ColumnDescPtr,
+    properties: WriterPropertiesPtr,
+    cell: impl Fn(usize) -> Cell,
+    rows: Range<usize>,
+) -> parquet::errors::Result<(Bytes, ColumnCloseResult)> {
+    let mut bytes = TrackedWrite::new(Vec::new());
+    let closed = match get_column_writer(column, properties, Box::new(SerializedPageWriter::new(&mut bytes)))
+    {
+        ColumnWriter::BoolColumnWriter(writer) => fill(writer, cell, rows, |cell| cell == Cell::Flag(true)),
+        ColumnWriter::Int64ColumnWriter(writer) => {
+            fill(writer, cell, rows, |cell| if let Cell::Count(count) = cell { count } else { 0 })
+        }
+        ColumnWriter::DoubleColumnWriter(writer) => {
+            fill(writer, cell, rows, |cell| cell.number().unwrap_or_default())
+        }
+        text => fill(get_typed_column_writer::<ByteArrayType>(text), cell, rows, |cell| {
+            cell.to_string().into_bytes().into()
+        }),
+    }?;
+    Ok((bytes.into_inner()?.into(), closed))
 }
 
 fn write_group<W: Write + Send>(
     file: &mut SerializedFileWriter<W>,
     table: &Table,
-    types: &[Physical],
     rows: Range<usize>,
 ) -> parquet::errors::Result<()> {
-    let mut group = file.next_row_group()?;
-    for (at, physical) in types.iter().enumerate() {
-        let Some(mut writer) = group.next_column()? else { break };
-        let cells = rows.clone().map(|row| table.cell(row, at));
-        match physical {
-            Physical::BOOLEAN => fill::<BoolType>(&mut writer, cells, |cell| cell == Cell::Flag(true)),
-            Physical::INT64 => {
-                fill::<Int64Type>(
-                    &mut writer,
-                    cells,
-                    |cell| if let Cell::Count(count) = cell { count } else { 0 },
-                )
-            }
-            Physical::DOUBLE => {
-                fill::<DoubleType>(&mut writer, cells, |cell| cell.number().unwrap_or_default())
-            }
-            _ => fill::<ByteArrayType>(&mut writer, cells, |cell| {
-                ByteArray::from(cell.to_string().into_bytes())
-            }),
-        }?;
-        writer.close()?;
+    let columns = Vec::from_iter(file.schema_descr().columns().iter().cloned().enumerate());
+    let (properties, mut group) = (file.properties().clone(), file.next_row_group()?);
+    let encode = |(at, column): &(usize, ColumnDescPtr)| {
+        chunk(column.clone(), properties.clone(), |row| table.cell(row, *at), rows.clone())
+    };
+    for columns in columns.chunks((COLUMNS_AT_ONCE * ROW_GROUP / rows.len()).min(256)) {
+        for (bytes, closed) in columns.par_iter().map(encode).collect::<Result<Vec<_>, _>>()? {
+            group.append_column(&bytes, closed)?;
+        }
     }
     group.close().map(drop)
 }
@@ -95,7 +116,7 @@ pub fn write(out: &mut (dyn Write + Send), table: &Table, job: &Job) -> Result<(
         SerializedFileWriter::new(out, schema.into(), properties.build().into()).map_err(failure)?;
     let stage = job.stage("writing rows", table.rows());
     for start in (0..table.rows()).step_by(ROW_GROUP) {
-        write_group(&mut file, table, &types, start..table.rows().min(start + ROW_GROUP)).map_err(failure)?;
+        write_group(&mut file, table, start..table.rows().min(start + ROW_GROUP)).map_err(failure)?;
         stage.step(ROW_GROUP)?;
     }
     file.close().map(drop).map_err(failure)
