@@ -44,19 +44,28 @@ impl Metric {
                 space.expand(&space.coordinates(frame, rows)).into_iter().map(narrow).collect()
             }
             Self::Gower(scales) => {
-                let (numbers, categories) =
-                    (&frame.numbers(), || frame.columns.iter().filter_map(|column| column.categories()));
-                let of_row = |&row: &u32| {
-                    let numbers = numbers
-                        .iter()
-                        .zip(scales)
-                        .map(move |(x, (middle, half))| (x[row as usize] - middle) / half / 2.0);
-                    let codes = categories().map(move |categories| categories.codes[row as usize]);
-                    numbers
-                        .map(narrow)
-                        .chain(codes.map(|code| if code == MISSING { f32::NAN } else { code as f32 }))
-                };
-                rows.iter().flat_map(of_row).collect()
+                let categories =
+                    Vec::from_iter(frame.columns.iter().filter_map(|column| column.categories()));
+                let (numbers, width) = (frame.numbers(), scales.len() + categories.len());
+                let mut cells = vec![0.0; rows.len() * width];
+                // Axis by axis, so that wide data is read a column at a time.
+                for (rows, cells) in rows.chunks(LANES).zip(cells.chunks_mut(LANES * width.max(1))) {
+                    for (axis, (x, (middle, half))) in numbers.iter().zip(scales).enumerate() {
+                        let value = |row: usize| narrow((x[row] - middle) / half / 2.0);
+                        cells
+                            .chunks_mut(width)
+                            .zip(rows)
+                            .for_each(|(case, &row)| case[axis] = value(row as usize));
+                    }
+                    for (axis, categories) in (scales.len()..).zip(&categories) {
+                        let value = |code: u32| if code == MISSING { f32::NAN } else { code as f32 };
+                        cells
+                            .chunks_mut(width)
+                            .zip(rows)
+                            .for_each(|(case, &row)| case[axis] = value(categories.codes[row as usize]));
+                    }
+                }
+                cells
             }
         }
     }
@@ -204,7 +213,7 @@ impl Fitted for Nearby {
             let axes = case.iter().enumerate().filter(|(_, x)| !x.is_nan());
             axes.map(|(axis, &x)| (axis, x, if axis < numbers { f32::INFINITY } else { 1.0 })).collect()
         };
-        job.blocks(rows, ((1 << 16) / width).clamp(1, 128), classes.len(), |rows, out| {
+        job.blocks(rows, ((1 << 18) / width).clamp(1, 128), classes.len(), |rows, out| {
             let cases = Vec::from_iter(self.metric.coordinates(frame, rows).chunks(width).map(known));
             let mut room = Default::default();
             for (class, tiles) in classes.iter().enumerate() {
