@@ -21,6 +21,13 @@ pub struct Deck<'a> {
     pub groups: Option<&'a [u32]>,
 }
 
+/// Folds that partition some rows, and those of them that are to be left out in turn, ascending.
+#[derive(Clone, Copy)]
+pub struct Parts<'a> {
+    pub folds: &'a [Vec<u32>],
+    pub chosen: &'a [usize],
+}
+
 /// The rows that share a key, in order of first appearance, so that the keys' names cannot matter.
 pub fn by_key(rows: &[u32], keys: &[u32]) -> Vec<Vec<u32>> {
     let mut sets: Vec<Vec<u32>> = Vec::new();

@@ -4,7 +4,7 @@
 use rayon::prelude::*;
 
 use crate::base::Result;
-use crate::data::folds::complement;
+use crate::data::folds::{Parts, complement};
 
 /// How many totals are held at each level, unless they are large.
 pub const FAN: usize = 10;
@@ -24,12 +24,11 @@ pub trait Additive: Sync {
     fn is_large(&self) -> bool;
 }
 
-/// Visits the total of all `rows` but each `chosen` one of the `folds`, which partition them.
+/// Visits the total of all `rows` but each chosen fold.
 pub fn without_each<A: Additive>(
     adder: &A,
     rows: &[u32],
-    folds: &[Vec<u32>],
-    chosen: &[usize],
+    Parts { folds, chosen }: Parts,
     visit: &Visit<A::Total>,
 ) -> Result<()> {
     let (parts, mut outside) = (Vec::from_iter(chosen.iter().map(|&fold| &folds[fold][..])), adder.empty());

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::frame::{Coding, Frame, Schema};
 use crate::base::numeric::histogram;
 use crate::base::{Job, Opt, Options, Remark, Result, Table, bail};
-use crate::data::folds::{Deck, complement};
+use crate::data::folds::{Deck, Parts, complement};
 use crate::data::{Categories, Dataset};
 
 /// The predictors that a model can use.
@@ -111,17 +111,17 @@ impl Sample<'_> {
         folds: &[Vec<u32>],
         work: impl Fn(usize, &Sample) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        self.without_some(0, folds, &Vec::from_iter(0..folds.len()), work)
+        self.without_some(0, Parts { folds, chosen: &Vec::from_iter(0..folds.len()) }, work)
     }
 
-    /// The same for the `chosen` folds, and work that holds `extra` numbers for each case.
+    /// The same for the chosen folds, and work that holds `extra` numbers for each case.
     pub fn without_some<T: Send>(
         &self,
         extra: usize,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
+        parts: Parts,
         work: impl Fn(usize, &Sample) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
+        let Parts { folds, chosen } = parts;
         self.each_of(extra, chosen, |&fold| match folds {
             [_, _] => work(fold, &Sample { rows: &folds[1 - fold], ..*self }),
             _ => work(fold, &Sample { rows: &complement(self.rows, &folds[fold]), ..*self }),
@@ -153,29 +153,20 @@ pub type VisitAlike<'a> = dyn Fn(&[usize], &dyn Fitted) -> Result<()> + Sync + '
 pub trait Learner: Send + Sync {
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>>;
 
-    /// Fits without each `chosen` one of `folds`, which partition the sample. Models whose statistics add up do
-    /// better than to start again each time.
-    fn fit_folds(
-        &self,
-        sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
-        job: &Job,
-        visit: &Visit,
-    ) -> Result<()> {
-        refit_folds(self, sample, folds, chosen, job, visit)
+    /// Fits without each chosen fold. Models whose statistics add up do better than to start again each time.
+    fn fit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<()> {
+        refit_folds(self, sample, parts, job, visit)
     }
 
-    /// Of `chosen` folds with one case at most, visits those that need no fit of their own, and returns the others.
+    /// Of chosen folds with one case at most, visits those that need no fit of their own, and returns the others.
     fn omit_cases(
         &self,
         _sample: &Sample,
-        _folds: &[Vec<u32>],
-        chosen: Vec<usize>,
+        parts: Parts,
         _job: &Job,
         _visit: &VisitAlike,
     ) -> Result<Vec<usize>> {
-        Ok(chosen)
+        Ok(parts.chosen.into())
     }
 
     /// Whether equal cases should share the fit that leaves one of them out. That needs a fit to ungrouped cases to be the
@@ -200,17 +191,16 @@ pub trait Learner: Send + Sync {
     }
 }
 
-/// Starts again for each of the `chosen` folds.
+/// Starts again for each chosen fold.
 pub fn refit_folds<L: Learner + ?Sized>(
     learner: &L,
     sample: &Sample,
-    folds: &[Vec<u32>],
-    chosen: &[usize],
+    parts: Parts,
     job: &Job,
     visit: &Visit,
 ) -> Result<()> {
     sample
-        .without_some(learner.workspace(sample), folds, chosen, |fold, training| {
+        .without_some(learner.workspace(sample), parts, |fold, training| {
             job.check().and_then(|()| visit(fold, learner.fit(training, job)))
         })
         .map(drop)

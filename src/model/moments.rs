@@ -10,6 +10,7 @@ use super::frame::{Coding, Terms};
 use super::interface::Sample;
 use super::scatter::{Panels, SHARE, Scatter};
 use crate::base::{Job, Result, limits};
+use crate::data::folds::Parts;
 
 /// How many rows are summed about one mean.
 const BLOCK: usize = 256;
@@ -75,9 +76,9 @@ impl<'a> Summariser<'a> {
         moments
     }
 
-    /// Visits the moments of everything but each `chosen` one of the `folds`.
-    pub fn without_each(&self, folds: &[Vec<u32>], chosen: &[usize], visit: &Visit) -> Result<()> {
-        additive::without_each(self, self.sample.rows, folds, chosen, &|fold, moments| {
+    /// Visits the moments of everything but each chosen fold.
+    pub fn without_each(&self, parts: Parts, visit: &Visit) -> Result<()> {
+        additive::without_each(self, self.sample.rows, parts, &|fold, moments| {
             visit(fold, self.finished(moments))
         })
     }

@@ -10,7 +10,7 @@ use super::predictions::{Predictions, decide};
 use super::task::{Task, usable};
 use crate::base::{Job, Result, Stage, ensure};
 use crate::data::Values;
-use crate::data::folds::{complement, divided};
+use crate::data::folds::{Parts, complement, divided};
 
 /// Receives the predictable rows of a fold with the model fitted to the other folds, that model's frame, and its class sizes.
 type Visit<'a> = dyn Fn(&[u32], &dyn Fitted, &Frame, &[f64]) -> Result<()> + Sync + 'a;
@@ -71,7 +71,7 @@ impl Pass<'_> {
         let (learner, mut twins) = (&task.spec.learner, Vec::new());
         if self.is_one_each && chosen.len() > 1 {
             let visit = |alike: &[usize], fitted: &dyn Fitted| self.visit_alike(alike, fitted, frame);
-            chosen = learner.omit_cases(&sample, training, chosen, job, &visit)?;
+            chosen = learner.omit_cases(&sample, Parts { folds: training, chosen: &chosen }, job, &visit)?;
             if learner.shares_twins() && frame.data.groups().is_none() {
                 twins = self.twins(&chosen, &sample);
                 chosen = twins.iter().map(|twins| twins[0]).collect();
@@ -87,7 +87,7 @@ impl Pass<'_> {
         match chosen[..] {
             [] => Ok(()),
             [only] => visit(only, learner.fit(&Sample { rows: &self.rows_without(only), ..sample }, job)),
-            _ => learner.fit_folds(&sample, training, &chosen, job, &visit),
+            _ => learner.fit_folds(&sample, Parts { folds: training, chosen: &chosen }, job, &visit),
         }
     }
 }

@@ -22,6 +22,7 @@ use super::interface::{Family, Fitted, Learner, Names, Report, Sample, Visit, lo
 use crate::base::numeric::argmax;
 use crate::base::text::{count, grouped, list, rounded};
 use crate::base::{Job, Kind, Opt, Remark, Result, Table, row};
+use crate::data::folds::Parts;
 
 pub const CART: Family = Family::new::<Cart>(
     "cart",
@@ -136,15 +137,8 @@ impl Learner for Settings {
         Sorted { settings: self, orders: Orders::of(sample) }.fit(sample, job)
     }
 
-    fn fit_folds(
-        &self,
-        sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
-        job: &Job,
-        visit: &Visit,
-    ) -> Result<()> {
-        refit_folds(&Sorted { settings: self, orders: Orders::of(sample) }, sample, folds, chosen, job, visit)
+    fn fit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<()> {
+        refit_folds(&Sorted { settings: self, orders: Orders::of(sample) }, sample, parts, job, visit)
     }
 
     fn shares_twins(&self) -> bool {

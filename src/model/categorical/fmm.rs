@@ -8,6 +8,7 @@ use super::kernel::{Cells, Group};
 use super::smoothing::{self, GRID, LAMBDA, Source, Trial, Tried};
 use crate::base::text::count;
 use crate::base::{Job, Remark, Result, Table};
+use crate::data::folds::Parts;
 use crate::model::frame::Frame;
 use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Takes, Visit, refit_folds};
 
@@ -41,17 +42,10 @@ impl Learner for Lambda {
         self.model(Cells::of(sample), Source::Sample(sample), job)
     }
 
-    fn fit_folds(
-        &self,
-        sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
-        job: &Job,
-        visit: &Visit,
-    ) -> Result<()> {
+    fn fit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<()> {
         match self.0 {
-            Some(_) => refit_folds(self, sample, folds, chosen, job, visit),
-            None => self.try_folds(GRID, sample, folds, chosen, job, visit),
+            Some(_) => refit_folds(self, sample, parts, job, visit),
+            None => self.try_folds(GRID, sample, parts, job, visit),
         }
     }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::counts::{Counts, Logs};
 use crate::base::{Cell, Job, Kind, Opt, Remark, Result, Table, row};
+use crate::data::folds::Parts;
 use crate::model::frame::Frame;
 use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Takes, Visit};
 
@@ -33,14 +34,8 @@ impl Learner for Alpha {
         Ok(self.model(Counts::of_rows(sample, sample.rows)?))
     }
 
-    fn fit_folds(
-        &self,
-        sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
-        _: &Job,
-        visit: &Visit,
-    ) -> Result<()> {
+    fn fit_folds(&self, sample: &Sample, parts: Parts, _: &Job, visit: &Visit) -> Result<()> {
+        let Parts { folds, chosen } = parts;
         let count = |rows: &[u32]| Counts::of_rows(sample, rows);
         // A few folds are counted once and kept; many would take too much memory, and are counted again.
         let few = if folds.len() > 20 { &[] } else { folds };

@@ -13,6 +13,7 @@ use super::smoothing::{self, LAMBDA, Source, Trial, Tried};
 use crate::base::numeric::log_sum;
 use crate::base::text::{count, list, rounded};
 use crate::base::{Job, Kind, Opt, Options, Remark, Result, Style, Table, ensure, row};
+use crate::data::folds::Parts;
 use crate::model::frame::Frame;
 use crate::model::interface::{Family, Fitted, Learner, Names, Report, Sample, Takes, Visit, log_shares};
 
@@ -119,15 +120,8 @@ impl Learner for Settings {
         self.model(Cells::of(sample), Source::Sample(sample), job)
     }
 
-    fn fit_folds(
-        &self,
-        sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
-        job: &Job,
-        visit: &Visit,
-    ) -> Result<()> {
-        self.try_folds(smoothing::lanes(self.lambda), sample, folds, chosen, job, visit)
+    fn fit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<()> {
+        self.try_folds(smoothing::lanes(self.lambda), sample, parts, job, visit)
     }
 
     fn shares_twins(&self) -> bool {

@@ -4,6 +4,7 @@ use super::kernel::{Cells, Folds, Group, Sums};
 use super::lanes::Lanes;
 use crate::base::numeric::vectorised;
 use crate::base::{Job, Kind, Opt, Result};
+use crate::data::folds::Parts;
 use crate::model::interface::{Fitted, Learner, Sample, Visit, refit_folds};
 
 pub const LAMBDA: Opt =
@@ -40,15 +41,14 @@ pub trait Tried: Learner {
         &self,
         lambdas: [f64; 8],
         sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
+        parts: Parts,
         job: &Job,
         visit: &Visit,
     ) -> Result<()> {
-        let shared = Folds::new(sample, folds, chosen, lambdas, job);
+        let shared = Folds::new(sample, parts, lambdas, job);
         // Subjects are left out by inner folds, which differ from fold to fold.
         if sample.frame.data.groups().is_some() || !shared.is_quicker() {
-            return refit_folds(self, sample, folds, chosen, job, visit);
+            return refit_folds(self, sample, parts, job, visit);
         }
         shared.without_each(&|fold, cells, sums| visit(fold, self.model(cells, Source::Sums(sums), job)))
     }

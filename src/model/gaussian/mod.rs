@@ -21,6 +21,7 @@ use super::scatter::Scatter;
 use super::whitening::{add_squared_distances, distance, finish_distances};
 use crate::base::text::{count, list, rounded};
 use crate::base::{Job, Kind, Opt, Options, Remark, Result, bail, ensure};
+use crate::data::folds::Parts;
 
 const OPTIONS: &[Opt] = &[
     Opt::new(
@@ -151,40 +152,25 @@ impl Learner for Settings {
         self.model(moments, &Sample { rows: &rows, ..*sample }, sample.rows.len() - rows.len()).map(boxed)
     }
 
-    fn fit_folds(
-        &self,
-        sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
-        job: &Job,
-        visit: &Visit,
-    ) -> Result<()> {
+    fn fit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<()> {
         // Roots are no quicker to merge than to make.
         if self.robust || self.shrink.is_none() || are_roots_smaller(self.terms(sample), sample.rows.len()) {
-            return refit_folds(self, sample, folds, chosen, job, visit);
+            return refit_folds(self, sample, parts, job, visit);
         }
         let summariser = Summariser::new(sample, self.coding, self.quadratic, job)?;
-        summariser.without_each(folds, chosen, &|fold, moments| {
-            visit(fold, self.model(moments, sample, 0).map(boxed))
-        })
+        summariser
+            .without_each(parts, &|fold, moments| visit(fold, self.model(moments, sample, 0).map(boxed)))
     }
 
-    fn omit_cases(
-        &self,
-        sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: Vec<usize>,
-        job: &Job,
-        visit: &VisitAlike,
-    ) -> Result<Vec<usize>> {
+    fn omit_cases(&self, sample: &Sample, parts: Parts, job: &Job, visit: &VisitAlike) -> Result<Vec<usize>> {
         // Shrinkage spreads a case over every rank. With no more cases than terms, none can be spared.
         if self.robust || self.shrink != Some(0.0) || self.terms(sample) >= sample.rows.len() {
-            return Ok(chosen);
+            return Ok(parts.chosen.into());
         }
         let moments = Summariser::new(sample, self.coding, self.quadratic, job)?.of(sample.rows)?;
         match self.model(moments, sample, 0) {
-            Ok(whole) => whole.omit_cases(sample, folds, &chosen, job, visit),
-            Err(_) => Ok(chosen),
+            Ok(whole) => whole.omit_cases(sample, parts, job, visit),
+            Err(_) => Ok(parts.chosen.into()),
         }
     }
 

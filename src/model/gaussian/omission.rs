@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Gaussian;
 use super::metric::Metric;
 use crate::base::{Job, Remark, Result};
+use crate::data::folds::Parts;
 use crate::model::frame::Frame;
 use crate::model::interface::{Fitted, Names, Report, Sample, VisitAlike};
 
@@ -90,11 +91,11 @@ impl Gaussian {
     pub(super) fn omit_cases(
         &self,
         sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
+        parts: Parts,
         job: &Job,
         visit: &VisitAlike,
     ) -> Result<Vec<usize>> {
+        let Parts { folds, chosen } = parts;
         let (mut by_class, mut empty) = (vec![Vec::new(); sample.classes.len()], Vec::new());
         for &fold in chosen {
             folds[fold].first().map_or(&mut empty, |&row| &mut by_class[sample.label(row)]).push(fold);
@@ -172,7 +173,14 @@ mod tests {
             };
             let folds = Vec::from_iter(rows.iter().map(|&row| vec![row]));
             assert_eq!(
-                settings.omit_cases(&sample, &folds, (0..cases).collect(), &job, &check).unwrap(),
+                settings
+                    .omit_cases(
+                        &sample,
+                        Parts { folds: &folds, chosen: &Vec::from_iter(0..cases) },
+                        &job,
+                        &check
+                    )
+                    .unwrap(),
                 hard
             );
         }

@@ -25,6 +25,7 @@ use super::whitening::Whitening;
 use crate::base::numeric::{argmax, log_sum};
 use crate::base::{Error, Job, Kind, Opt, Options, Result, ensure};
 use crate::data::Intervals;
+use crate::data::folds::Parts;
 
 pub const IFDA: Family = Family {
     takes: Takes::Numbers,
@@ -210,24 +211,23 @@ impl Settings {
             };
             Ok(rows.iter().zip(scores.chunks(sizes.len())).map(of_case).sum())
         };
-        Summariser::new(sample, CODING, false, job)?.without_each(
-            &folds,
-            &Vec::from_iter(0..folds.len()),
-            &|fold, moments| {
-                let mut found = Vec::new();
-                for &delta in deltas {
-                    // A delta that cannot be fitted, such as 0 with constant centres, is never chosen.
-                    let model = self.model(&moments, sample, delta, self.dims, true, job).ok();
-                    for dims in &dims {
-                        found.push(model.as_ref().map_or(Ok(f64::INFINITY), |model| {
-                            loss(&model.truncated(*dims), &folds[fold])
-                        })?);
-                    }
+        let parts = Parts { folds: &folds, chosen: &Vec::from_iter(0..folds.len()) };
+        Summariser::new(sample, CODING, false, job)?.without_each(parts, &|fold, moments| {
+            let mut found = Vec::new();
+            for &delta in deltas {
+                // A delta that cannot be fitted, such as 0 with constant centres, is never chosen.
+                let model = self.model(&moments, sample, delta, self.dims, true, job).ok();
+                for dims in &dims {
+                    found.push(
+                        model
+                            .as_ref()
+                            .map_or(Ok(f64::INFINITY), |model| loss(&model.truncated(*dims), &folds[fold]))?,
+                    );
                 }
-                losses.lock().unwrap_or_else(PoisonError::into_inner)[fold] = found;
-                job.check()
-            },
-        )?;
+            }
+            losses.lock().unwrap_or_else(PoisonError::into_inner)[fold] = found;
+            job.check()
+        })?;
         let losses = losses.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(candidates
             [argmax((0..candidates.len()).map(|at| -losses.iter().map(|fold| fold[at]).sum::<f64>()))])
@@ -249,18 +249,11 @@ impl Learner for Settings {
         Ok(Box::new(self.model(&moments, sample, delta, dims, false, job)?))
     }
 
-    fn fit_folds(
-        &self,
-        sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
-        job: &Job,
-        visit: &Visit,
-    ) -> Result<()> {
+    fn fit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<()> {
         let (Delta::Fixed(delta), false) = (self.delta, self.auto_dims) else {
-            return refit_folds(self, sample, folds, chosen, job, visit);
+            return refit_folds(self, sample, parts, job, visit);
         };
-        Summariser::new(sample, CODING, false, job)?.without_each(folds, chosen, &|fold, moments| {
+        Summariser::new(sample, CODING, false, job)?.without_each(parts, &|fold, moments| {
             visit(fold, self.model(&moments, sample, delta, self.dims, false, job).map(boxed))
         })
     }

@@ -23,6 +23,7 @@ use training::{Saved, SavedPoints, Training};
 use super::frame::{Coding, Frame};
 use super::interface::{Family, Fitted, Learner, Names, Report, Sample, Visit, log_votes, refit_folds};
 use crate::base::{Job, Kind, Opt, Remark, Result, Style, Table};
+use crate::data::folds::Parts;
 
 pub const KNN: Family = Family {
     fills: true,
@@ -101,34 +102,22 @@ impl Learner for Settings {
         }))
     }
 
-    fn fit_folds(
-        &self,
-        sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
-        job: &Job,
-        visit: &Visit,
-    ) -> Result<()> {
-        let is_small = |&fold: &usize| folds[fold].len() as f64 <= SMALL_FOLD * sample.rows.len() as f64;
-        let left = match chosen.iter().all(is_small) {
-            true => &self.omit_folds(sample, folds, chosen, job, visit)?,
-            false => chosen,
+    fn fit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<()> {
+        let is_small =
+            |&fold: &usize| parts.folds[fold].len() as f64 <= SMALL_FOLD * sample.rows.len() as f64;
+        let chosen = match parts.chosen.iter().all(is_small) {
+            true => &self.omit_folds(sample, parts, job, visit)?,
+            false => parts.chosen,
         };
-        refit_folds(self, sample, folds, left, job, visit)
+        refit_folds(self, sample, Parts { chosen, ..parts }, job, visit)
     }
 }
 
 impl Settings {
-    /// Visits the `chosen` folds that one index can serve, and returns the others.
-    fn omit_folds(
-        &self,
-        sample: &Sample,
-        folds: &[Vec<u32>],
-        chosen: &[usize],
-        job: &Job,
-        visit: &Visit,
-    ) -> Result<Vec<usize>> {
+    /// Visits the chosen folds that one index can serve, and returns the others.
+    fn omit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<Vec<usize>> {
         Scaling::check(sample)?;
+        let Parts { folds, chosen } = parts;
         let training = Arc::new(Training::of(&Sample { rows: &folds.concat(), ..*sample }, self.scale));
         let (ready, sizes) = (training.ready(&sample.frame.schema), sample.class_sizes());
         let (whole, mut places) = (Sums::of(ready, &ready.places), &ready.places[..]);

@@ -121,7 +121,7 @@ mod tests {
     use rand::RngExt;
 
     use crate::base::{Job, Result};
-    use crate::data::folds::complement;
+    use crate::data::folds::{Parts, complement};
     use crate::data::{Column, Dataset};
     use crate::model::frame::Frame;
     use crate::model::interface::{Fitted, Learner, Sample};
@@ -142,7 +142,7 @@ mod tests {
             Ok(())
         };
         Settings { k: 1, scale: true }
-            .fit_folds(&sample, &folds, &Vec::from_iter(0..10), &job, &check)
+            .fit_folds(&sample, Parts { folds: &folds, chosen: &Vec::from_iter(0..10) }, &job, &check)
             .unwrap();
     }
 
@@ -196,7 +196,12 @@ mod tests {
                     Ok(())
                 };
                 let left = settings
-                    .omit_folds(&sample, &folds, &Vec::from_iter(0..folds.len()), &job, &check)
+                    .omit_folds(
+                        &sample,
+                        Parts { folds: &folds, chosen: &Vec::from_iter(0..folds.len()) },
+                        &job,
+                        &check,
+                    )
                     .unwrap();
                 assert!(left.len() < folds.len());
                 assert!(outlier < 1e8 || left == [0, 1], "an outlier's fold needs units of its own");

@@ -3,7 +3,7 @@
 
 use super::{Cells, Sums};
 use crate::base::{Job, Result};
-use crate::data::folds::complement;
+use crate::data::folds::{Parts, complement};
 use crate::model::additive::{self, Additive, FAN};
 use crate::model::interface::Sample;
 
@@ -17,21 +17,14 @@ type Visit<'a> = dyn Fn(usize, Cells, Sums) -> Result<()> + Sync + 'a;
 
 pub struct Folds<'a> {
     sample: &'a Sample<'a>,
-    folds: &'a [Vec<u32>],
-    chosen: &'a [usize],
+    parts: Parts<'a>,
     lambdas: [f64; 8],
     job: &'a Job,
 }
 
 impl<'a> Folds<'a> {
-    pub fn new(
-        sample: &'a Sample<'a>,
-        folds: &'a [Vec<u32>],
-        chosen: &'a [usize],
-        lambdas: [f64; 8],
-        job: &'a Job,
-    ) -> Self {
-        Self { sample, folds, chosen, lambdas, job }
+    pub fn new(sample: &'a Sample<'a>, parts: Parts<'a>, lambdas: [f64; 8], job: &'a Job) -> Self {
+        Self { sample, parts, lambdas, job }
     }
 
     /// A row of each pattern.
@@ -41,10 +34,10 @@ impl<'a> Folds<'a> {
 
     /// Whether adding up, which takes more memory, is about twice as quick as a fresh start for each fold.
     pub fn is_quicker(&self) -> bool {
-        let (folds, queries) = (self.chosen.len() as f64, self.patterns().len() as f64);
+        let (folds, queries) = (self.parts.chosen.len() as f64, self.patterns().len() as f64);
         let [whole, part] =
-            [self.sample.rows, &self.folds[0]].map(|rows| Cells::of(&Sample { rows, ..*self.sample }));
-        let trained = 1.0 - (self.folds.len() as f64).recip();
+            [self.sample.rows, &self.parts.folds[0]].map(|rows| Cells::of(&Sample { rows, ..*self.sample }));
+        let trained = 1.0 - (self.parts.folds.len() as f64).recip();
         let afresh = whole.cheapest(whole.rows().len(), false).1 * trained.powi(2) * folds;
         // The nanoseconds that a query takes, however few the cells.
         let least = (100 + 8 * whole.levels.len() + 50 * whole.members.len()) as f64;
@@ -53,18 +46,18 @@ impl<'a> Folds<'a> {
             true => (folds.log2() - 2.0).max(0.0) * whole + 2.0 * folds * (least + part),
             false => (self.levels() - 1) as f64 * whole + folds * (least + part),
         };
-        let outside = if self.chosen.len() < self.folds.len() { whole } else { 0.0 };
+        let outside = if self.parts.chosen.len() < self.parts.folds.len() { whole } else { 0.0 };
         2.0 * queries * (shared + outside) < afresh
     }
 
     /// How often the folds are divided, if totals are small.
     fn levels(&self) -> usize {
-        (self.chosen.len() - 1).max(1).ilog(FAN) as usize + 1
+        (self.parts.chosen.len() - 1).max(1).ilog(FAN) as usize + 1
     }
 
     pub fn without_each(&self, visit: &Visit) -> Result<()> {
-        additive::without_each(self, self.sample.rows, self.folds, self.chosen, &|fold, sums| {
-            let rows = &complement(self.sample.rows, &self.folds[fold]);
+        additive::without_each(self, self.sample.rows, self.parts, &|fold, sums| {
+            let rows = &complement(self.sample.rows, &self.parts.folds[fold]);
             let cells = Cells::with(&Sample { rows, ..*self.sample }, self.sample.frame.patterns().all(rows));
             visit(fold, cells, sums)
         })
@@ -161,7 +154,9 @@ mod tests {
                 Ok(())
             };
             for chosen in [Vec::from_iter(0..folds.len()), vec![0, folds.len() - 1]] {
-                Folds::new(&sample, &folds, &chosen, GRID, &job).without_each(&check).unwrap();
+                Folds::new(&sample, Parts { folds: &folds, chosen: &chosen }, GRID, &job)
+                    .without_each(&check)
+                    .unwrap();
             }
         }
     }
