@@ -1,5 +1,5 @@
 //! Leave-one-out without refitting. A case adds one rank to a scatter matrix, so the distances without it follow from
-//! those with it (Lachenbruch and Mickey, 1968).
+//! those with it.
 
 use rayon::prelude::*;
 use serde::Serialize;
