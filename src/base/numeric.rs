@@ -8,10 +8,16 @@ use statrs::distribution::{ContinuousCDF, Normal};
 /// The factor that makes a median absolute deviation estimate a normal standard deviation.
 pub const MAD_FACTOR: f64 = 1.4826;
 
+/// The largest term, and the sum of the exponentials relative to its own.
+pub fn top_and_total(terms: impl Iterator<Item = f64> + Clone) -> [f64; 2] {
+    let top = terms.clone().fold(f64::NEG_INFINITY, f64::max);
+    [top, terms.map(|term| (term - top).exp()).sum()]
+}
+
 /// ln of the sum of the exponentials, without overflow.
 pub fn log_sum(terms: impl Iterator<Item = f64> + Clone) -> f64 {
-    let top = terms.clone().fold(f64::NEG_INFINITY, f64::max);
-    if top.is_finite() { top + terms.map(|term| (term - top).exp()).sum::<f64>().ln() } else { top }
+    let [top, total] = top_and_total(terms);
+    if top.is_finite() { top + total.ln() } else { top }
 }
 
 /// 1 / (1 + e^-x).

@@ -209,12 +209,12 @@ impl Fitted for Nearby {
         let width = self.metric.coordinates(frame, &rows[..rows.len().min(1)]).len().max(1);
         let classes = Vec::from_iter(self.classes.iter().map(|members| Tiles::new(members, width)));
         let numbers = if let Metric::Gower(scales) = &self.metric { scales.len() } else { width };
-        let known = |case: &[f32]| -> Vec<Known> {
+        let axes_of = |case: &[f32]| -> Vec<Known> {
             let axes = case.iter().enumerate().filter(|(_, x)| !x.is_nan());
             axes.map(|(axis, &x)| (axis, x, if axis < numbers { f32::INFINITY } else { 1.0 })).collect()
         };
         job.blocks(rows, ((1 << 18) / width).clamp(1, 128), classes.len(), |rows, out| {
-            let cases = Vec::from_iter(self.metric.coordinates(frame, rows).chunks(width).map(known));
+            let cases = Vec::from_iter(self.metric.coordinates(frame, rows).chunks(width).map(axes_of));
             let mut room = Default::default();
             for (class, tiles) in classes.iter().enumerate() {
                 for ((&row, case), out) in rows.iter().zip(&cases).zip(out.chunks_mut(classes.len())) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::frame::Frame;
 use super::interface::Fitted;
 use super::spec::Spec;
-use crate::base::numeric::logistic;
+use crate::base::numeric::{logistic, top_and_total};
 use crate::base::text::count;
 use crate::base::{Job, Remark, Result, Table};
 use crate::data::{Dataset, MISSING};
@@ -97,8 +97,7 @@ pub(super) fn decide(
 
 /// The top score, and the total of the odds against it. Added up in logs, large scores would round the total away.
 fn norm(scores: &[f64]) -> [f64; 2] {
-    let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    [top, scores.iter().map(|score| (score - top).exp()).sum()]
+    top_and_total(scores.iter().copied())
 }
 
 fn probability(scores: &[f64], class: usize, [top, total]: [f64; 2]) -> f64 {

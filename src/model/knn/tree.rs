@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::Space;
 use super::block::Block;
-use super::lanes::LANES;
+use super::lanes::{LANES, STEPS};
 use super::points::{Bounds, Points, first_half};
 
 /// So few points are not worth dividing into blocks.
-const FEW: usize = LANES * u32::BITS as usize;
+const FEW: usize = LANES * STEPS;
 
 /// The size of a block among so many points.
 pub fn block_size(points: usize) -> usize {
