@@ -331,6 +331,14 @@ impl Categories {
         Ok(self.spread(&numbers, f64::NAN))
     }
 
+    /// How many of some rows have each level.
+    pub(crate) fn counts_in(&self, rows: &[u32]) -> Vec<f64> {
+        let mut counts = vec![0.0; self.levels.len()];
+        let codes = rows.iter().map(|&row| self.codes[row as usize]).filter(|&code| code != MISSING);
+        codes.for_each(|code| counts[code as usize] += 1.0);
+        counts
+    }
+
     /// For each cell, its level's entry in `by_level`, or `missing`.
     pub(crate) fn spread<T: Copy>(&self, by_level: &[T], missing: T) -> Vec<T> {
         self.codes.iter().map(|&code| by_level.get(code as usize).copied().unwrap_or(missing)).collect()

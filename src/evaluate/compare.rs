@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 use super::evaluation::Run;
@@ -10,7 +9,7 @@ use super::report::estimates;
 use super::{Average, Estimate, Evaluation, Index, On, Plan};
 use crate::base::numeric::{argmax, normal_cdf};
 use crate::base::text::count;
-use crate::base::{Error, Job, Remark, Result, Style, Table, ensure};
+use crate::base::{Error, Job, Remark, Result, Room, Style, Table, ensure};
 use crate::data::folds::by_key;
 use crate::data::{Dataset, MISSING};
 use crate::model::{FAMILIES, Model, Predictions, Spec, Task};
@@ -208,9 +207,9 @@ fn evaluate(
         let (remarks, scheme) = (evaluation.remarks().into(), evaluation.scheme().into());
         Ok(Judged { runs: evaluation.runs, remarks, scheme, is_external: model.spec.is_external() })
     };
-    // On more data the models go in turn, to bound memory; their folds keep the threads busy.
-    let at_once = if data.rows() * data.columns.len() > 100_000 { entrants.len() } else { 1 };
-    let evaluations = entrants.par_iter().with_min_len(at_once).map(one).collect();
+    // Each model's folds may fill the room by themselves, unless the data is small.
+    let cells = data.rows() * data.columns.len();
+    let evaluations = Room::beside(cells).each(20 * cells, entrants, |entrant| Ok(one(entrant)))?;
     job.check().map(|()| evaluations)
 }
 

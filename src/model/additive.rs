@@ -3,6 +3,7 @@
 
 use rayon::prelude::*;
 
+use super::interface::Sample;
 use crate::base::Result;
 use crate::data::folds::{Parts, complement};
 
@@ -14,26 +15,35 @@ type Visit<'a, T> = dyn Fn(usize, T) -> Result<()> + Sync + 'a;
 pub trait Additive: Sync {
     type Total: Clone + Send + Sync;
 
+    fn sample(&self) -> &Sample<'_>;
+
     fn empty(&self) -> Self::Total;
 
     fn with_rows(&self, total: Self::Total, rows: &[u32]) -> Result<Self::Total>;
 
     fn merged(total: Self::Total, other: &Self::Total) -> Self::Total;
 
+    /// How many 8-byte numbers a total holds.
+    fn size(&self) -> usize;
+
     /// Whether only a few totals may be held. Then the folds are taken in turn, and the threads share each.
     fn is_large(&self) -> bool;
 }
 
-/// Visits the total of all `rows` but each chosen fold.
+/// How often so many folds are divided, if totals are small.
+pub fn levels(folds: usize) -> usize {
+    (folds - 1).max(1).ilog(FAN) as usize + 1
+}
+
+/// Visits the total of the sample without each chosen fold.
 pub fn without_each<A: Additive>(
     adder: &A,
-    rows: &[u32],
     Parts { folds, chosen }: Parts,
     visit: &Visit<A::Total>,
 ) -> Result<()> {
     let (parts, mut outside) = (Vec::from_iter(chosen.iter().map(|&fold| &folds[fold][..])), adder.empty());
     if chosen.len() < folds.len() {
-        outside = adder.with_rows(outside, &complement(rows, &parts.concat()))?;
+        outside = adder.with_rows(outside, &complement(adder.sample().rows, &parts.concat()))?;
     }
     // The many short parallel steps cost less when a thread of the pool starts them.
     rayon::scope(|_| descend(adder, &parts, 0, outside, &|at, total| visit(chosen[at], total)))
@@ -60,9 +70,11 @@ fn descend<A: Additive>(
         .par_chunks(size)
         .map(|part| adder.with_rows(adder.empty(), &part.concat()))
         .collect::<Result<_>>()?;
-    let one = |(at, folds): (usize, &[&[u32]])| {
+    let one = |&(at, folds): &(usize, &[&[u32]])| {
         let others = parts[..at].iter().chain(&parts[at + 1..]);
         descend(adder, folds, first + at * size, others.fold(outside.clone(), A::merged), visit)
     };
-    folds.par_chunks(size).enumerate().map(one).collect::<Vec<_>>().into_iter().collect()
+    // A model takes about three totals more than its own.
+    let numbers = adder.size() * (4 + FAN * (levels(folds.len()) - 1));
+    adder.sample().room().each(numbers, &Vec::from_iter(folds.chunks(size).enumerate()), one).map(drop)
 }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::frame::{Coding, Frame, Schema};
 use crate::base::numeric::histogram;
-use crate::base::{Job, Opt, Options, Remark, Result, Table, bail};
+use crate::base::{Job, Opt, Options, Remark, Result, Room, Table, bail};
 use crate::data::folds::{Deck, Parts, complement};
 use crate::data::{Categories, Dataset};
 
@@ -92,6 +92,10 @@ impl Sample<'_> {
         self.labels[row as usize] as usize
     }
 
+    pub fn cells(&self) -> usize {
+        self.rows.len() * self.frame.columns.len()
+    }
+
     pub fn class_sizes(&self) -> Vec<f64> {
         let labels = |part: Range<usize>| self.rows[part].iter().map(|&row| self.label(row));
         histogram(self.classes.len(), 0..self.rows.len(), &labels).into_iter().map(f64::from).collect()
@@ -105,41 +109,28 @@ impl Sample<'_> {
             .ok()
     }
 
-    /// Runs `work` on the sample without each of `folds`, which partition it.
-    pub fn without_each<T: Send>(
-        &self,
-        folds: &[Vec<u32>],
-        work: impl Fn(usize, &Sample) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        self.without_some(0, Parts { folds, chosen: &Vec::from_iter(0..folds.len()) }, work)
+    /// How many numbers it takes to score one of so many folds.
+    pub fn results(&self, folds: usize) -> usize {
+        2 * self.rows.len() * self.classes.len() / folds
     }
 
-    /// The same for the chosen folds, and work that holds `extra` numbers for each case.
-    pub fn without_some<T: Send>(
+    /// For work on this sample's data.
+    pub fn room(&self) -> Room {
+        Room::beside(self.labels.len() * self.frame.columns.len())
+    }
+
+    /// Runs `work`, which holds so many `numbers`, on the sample without each chosen fold.
+    pub fn without_each<T: Send>(
         &self,
-        extra: usize,
-        parts: Parts,
+        numbers: usize,
+        Parts { folds, chosen }: Parts,
         work: impl Fn(usize, &Sample) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let Parts { folds, chosen } = parts;
-        self.each_of(extra, chosen, |&fold| match folds {
+        let numbers = numbers + self.rows.len() / 2 + self.results(folds.len());
+        self.room().each(numbers, chosen, |&fold| match folds {
             [_, _] => work(fold, &Sample { rows: &folds[1 - fold], ..*self }),
             _ => work(fold, &Sample { rows: &complement(self.rows, &folds[fold]), ..*self }),
         })
-    }
-
-    /// Runs such `work` for each of some `items`. Large samples take them in turn, to bound memory; their models are
-    /// parallel inside.
-    pub fn each_of<I: Sync, T: Send>(
-        &self,
-        extra: usize,
-        items: &[I],
-        work: impl Fn(&I) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        let is_large = self.rows.len() * (self.frame.columns.len() + extra) > 1_000_000;
-        let at_once = if is_large { items.len().max(1) } else { 1 };
-        let results: Vec<Result<T>> = items.par_iter().with_min_len(at_once).map(&work).collect();
-        results.into_iter().collect()
     }
 }
 
@@ -175,9 +166,9 @@ pub trait Learner: Send + Sync {
         false
     }
 
-    /// How many numbers a fit holds for each case, besides its predictors.
-    fn workspace(&self, _sample: &Sample) -> usize {
-        0
+    /// About how many 8-byte numbers a fit holds, with its model.
+    fn workspace(&self, sample: &Sample) -> usize {
+        sample.cells()
     }
 
     /// Columns that hold results, and so are no predictors for any model.
@@ -200,7 +191,7 @@ pub fn refit_folds<L: Learner + ?Sized>(
     visit: &Visit,
 ) -> Result<()> {
     sample
-        .without_some(learner.workspace(sample), parts, |fold, training| {
+        .without_each(learner.workspace(sample), parts, |fold, training| {
             job.check().and_then(|()| visit(fold, learner.fit(training, job)))
         })
         .map(drop)

@@ -78,14 +78,16 @@ impl<'a> Summariser<'a> {
 
     /// Visits the moments of everything but each chosen fold.
     pub fn without_each(&self, parts: Parts, visit: &Visit) -> Result<()> {
-        additive::without_each(self, self.sample.rows, parts, &|fold, moments| {
-            visit(fold, self.finished(moments))
-        })
+        additive::without_each(self, parts, &|fold, moments| visit(fold, self.finished(moments)))
     }
 }
 
 impl Additive for Summariser<'_> {
     type Total = Moments;
+
+    fn sample(&self) -> &Sample<'_> {
+        self.sample
+    }
 
     fn empty(&self) -> Moments {
         let classes = self.sample.classes.len();
@@ -108,6 +110,11 @@ impl Additive for Summariser<'_> {
         }
         let mut by_class = vec![Vec::new(); self.sample.classes.len()];
         rows.iter().for_each(|&row| by_class[self.sample.label(row)].push(row));
+        // A class adds a column for each case at most.
+        match &mut moments.scatters[..] {
+            [pooled] => pooled.reserve(rows.len()),
+            scatters => scatters.iter_mut().zip(&by_class).for_each(|(own, rows)| own.reserve(rows.len())),
+        }
         let mut panels = Panels::default();
         let mut blocks = by_class.iter().flat_map(|rows| rows.chunks(BLOCK)).peekable();
         while let Some(block) = blocks.next() {
@@ -129,6 +136,13 @@ impl Additive for Summariser<'_> {
         }
         moments.constancy.merge(&other.constancy);
         moments
+    }
+
+    fn size(&self) -> usize {
+        let width = self.terms.width();
+        let scatter = fold_cells(self.sample, width, self.by_class) / FAN;
+        width * self.sample.classes.len()
+            + if self.by_roots { width * self.sample.rows.len() } else { scatter }
     }
 
     /// Whether ten folds' moments would outweigh the data.
@@ -188,6 +202,7 @@ impl Moments {
     /// The pooled covariance: the within-class scatter over n - K.
     pub fn covariance(&self) -> Scatter {
         let mut sum = self.scatters[0].clone();
+        sum.reserve(self.scatters[1..].iter().map(Scatter::root_columns).sum());
         self.scatters[1..].iter().for_each(|scatter| sum.add(scatter));
         sum.scale(self.freedom().max(1.0).recip());
         sum

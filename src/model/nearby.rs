@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::frame::Frame;
+use super::frame::{Coding, Frame};
 use super::interface::{Family, Fitted, Learner, Names, Report, Sample};
 use super::knn::lanes::{LANES, Lanes, STEPS, each_marked, kth_least, least_by_lane, steps_by_lane};
 use super::knn::{Scaling, Space};
@@ -22,6 +22,8 @@ pub const EUCLIDEAN: Family =
 const NEIGHBOURS: usize = 5;
 /// A larger class is represented by a sample of this size.
 const MEMBERS: usize = 2000;
+/// About so many coordinates are made at a time.
+const BLOCK_CELLS: usize = 1 << 15;
 
 struct Euclidean(bool);
 
@@ -35,6 +37,15 @@ enum Metric {
 }
 
 impl Metric {
+    /// The coordinates of a case; at least one.
+    fn width(&self, frame: &Frame) -> usize {
+        match self {
+            Self::Euclidean(scaling) => scaling.means.len(),
+            Self::Gower(scales) => scales.len() + frame.schema.level_counts().len(),
+        }
+        .max(1)
+    }
+
     /// The coordinates of each row, one after the other; NaN where missing.
     fn coordinates(&self, frame: &Frame, rows: &[u32]) -> Vec<f32> {
         let narrow = |x: f64| x.clamp(-1e15, 1e15) as f32;
@@ -71,6 +82,7 @@ impl Metric {
     }
 }
 
+/// [`Tiles`] as they are saved.
 #[derive(Serialize, Deserialize)]
 struct Members {
     rows: Vec<u32>,
@@ -80,10 +92,21 @@ struct Members {
 #[derive(Serialize, Deserialize)]
 struct Nearby {
     metric: Metric,
-    classes: Vec<Members>,
+    classes: Vec<Tiles>,
 }
 
 impl Learner for Euclidean {
+    fn workspace(&self, sample: &Sample) -> usize {
+        let members =
+            sample.class_sizes().into_iter().map(|size| MEMBERS.min(size as usize).next_multiple_of(LANES));
+        let width = if self.0 {
+            sample.frame.schema.terms(Coding::AllLevels).len()
+        } else {
+            sample.frame.columns.len()
+        };
+        members.sum::<usize>() * width / 2 + sample.rows.len() + BLOCK_CELLS * 3
+    }
+
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
         let scale = |values: &[f64]| match extent(sample.rows.iter().map(|&row| values[row as usize])) {
             (low, high) if low < high => (low.midpoint(high), high / 2.0 - low / 2.0),
@@ -91,7 +114,7 @@ impl Learner for Euclidean {
         };
         let metric = match self.0 {
             true => Scaling::check(sample)
-                .map(|()| Metric::Euclidean(Space::of(sample.frame, sample.rows, true).0.scaling))?,
+                .map(|()| Metric::Euclidean(Space::of(sample.frame, sample.rows, true).scaling))?,
             false => Metric::Gower(sample.frame.numbers().into_iter().map(scale).collect()),
         };
         let (mut shuffled, mut classes) = (sample.rows.to_vec(), vec![Vec::new(); sample.classes.len()]);
@@ -100,13 +123,13 @@ impl Learner for Euclidean {
             let members: &mut Vec<u32> = &mut classes[sample.label(row)];
             members.extend((members.len() < MEMBERS).then_some(row));
         }
+        let width = metric.width(sample.frame);
         let members = |rows: Vec<u32>| {
-            let coordinates = metric
-                .coordinates(sample.frame, &rows)
-                .into_iter()
-                .map(|x| (!x.is_nan()).then_some(x))
-                .collect();
-            Members { rows, coordinates }
+            let mut tiles = Tiles::with_room(rows.len(), width);
+            for rows in rows.chunks((BLOCK_CELLS / width).max(1).next_multiple_of(LANES)) {
+                tiles.extend(rows, &metric.coordinates(sample.frame, rows));
+            }
+            tiles
         };
         let classes = classes.into_iter().map(members).collect();
         Ok(Box::new(Nearby { metric, classes }))
@@ -117,8 +140,10 @@ impl Learner for Euclidean {
 type Known = (usize, f32, f32);
 
 /// A class's members in tiles of [`LANES`], axis by axis.
-struct Tiles<'a> {
-    rows: &'a [u32],
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Members", into = "Members")]
+struct Tiles {
+    rows: Vec<u32>,
     axes: Vec<Lanes>,
     width: usize,
     is_complete: bool,
@@ -136,14 +161,40 @@ fn capped(difference: f32, cap: f32) -> f32 {
     if difference.abs() > cap { cap } else { difference.abs() }
 }
 
-impl<'a> Tiles<'a> {
-    fn new(Members { rows, coordinates }: &'a Members, width: usize) -> Self {
-        let value = |member: usize, axis: usize| {
-            coordinates.get(member * width + axis).map_or(0.0, |x| x.unwrap_or(f32::NAN))
+impl From<Members> for Tiles {
+    fn from(Members { rows, coordinates }: Members) -> Self {
+        let mut tiles = Self::with_room(rows.len(), (coordinates.len() / rows.len().max(1)).max(1));
+        tiles.extend(&rows, &Vec::from_iter(coordinates.into_iter().map(|x| x.unwrap_or(f32::NAN))));
+        tiles
+    }
+}
+
+impl From<Tiles> for Members {
+    fn from(Tiles { rows, axes, width, .. }: Tiles) -> Self {
+        let of_member = |member: usize| {
+            axes[member / LANES * width..][..width].iter().map(move |axis| axis[member % LANES])
         };
-        let tile = |first: usize| (0..width).map(move |axis| from_fn(|lane| value(first + lane, axis)));
-        let axes = (0..rows.len()).step_by(LANES).flat_map(tile).collect();
-        Self { rows, axes, width, is_complete: !coordinates.contains(&None) }
+        let coordinates = (0..rows.len()).flat_map(of_member).map(|x| (!x.is_nan()).then_some(x)).collect();
+        Self { rows, coordinates }
+    }
+}
+
+impl Tiles {
+    fn with_room(members: usize, width: usize) -> Self {
+        let axes = Vec::with_capacity(members.div_ceil(LANES) * width);
+        Self { rows: Vec::with_capacity(members), axes, width, is_complete: true }
+    }
+
+    /// Adds some members and their coordinates, after whole tiles.
+    fn extend(&mut self, rows: &[u32], coordinates: &[f32]) {
+        let width = self.width;
+        let value =
+            |member: usize, axis: usize| coordinates.get(member * width + axis).copied().unwrap_or_default();
+        for first in (0..rows.len()).step_by(LANES) {
+            self.axes.extend((0..width).map(|axis| from_fn(|lane| value(first + lane, axis))));
+        }
+        self.rows.extend(rows);
+        self.is_complete &= !coordinates.iter().any(|x| x.is_nan());
     }
 
     /// For each member, the sum over a case's axes of `term(difference, cap)`.
@@ -206,14 +257,13 @@ impl<'a> Tiles<'a> {
 
 impl Fitted for Nearby {
     fn distances(&self, frame: &Frame, rows: &[u32], training: bool, job: &Job) -> Result<Vec<f64>> {
-        let width = self.metric.coordinates(frame, &rows[..rows.len().min(1)]).len().max(1);
-        let classes = Vec::from_iter(self.classes.iter().map(|members| Tiles::new(members, width)));
+        let (width, classes) = (self.metric.width(frame), &self.classes);
         let numbers = if let Metric::Gower(scales) = &self.metric { scales.len() } else { width };
         let axes_of = |case: &[f32]| -> Vec<Known> {
             let axes = case.iter().enumerate().filter(|(_, x)| !x.is_nan());
             axes.map(|(axis, &x)| (axis, x, if axis < numbers { f32::INFINITY } else { 1.0 })).collect()
         };
-        job.blocks(rows, ((1 << 18) / width).clamp(1, 128), classes.len(), |rows, out| {
+        job.blocks(rows, (BLOCK_CELLS / width).clamp(4, 128), classes.len(), |rows, out| {
             let cases = Vec::from_iter(self.metric.coordinates(frame, rows).chunks(width).map(axes_of));
             let mut room = Default::default();
             for (class, tiles) in classes.iter().enumerate() {
@@ -261,9 +311,11 @@ mod tests {
             [(1, 9, 0.0), (5, 9, 0.3), (6, 99, 0.0), (40, 2, 0.0), (70, 99, 0.3), (1500, 99, 0.0)]
         {
             let value = |_| (!random.random_bool(gaps)).then(|| random.random_range(0..steps) as f32 / 64.0);
-            let members =
-                Members { rows: (0..size as u32).collect(), coordinates: Vec::from_fn(2 * size, value) };
-            let (tiles, all) = (Tiles::new(&members, 2), members.coordinates.as_chunks::<2>().0);
+            let coordinates = Vec::from_fn(2 * size, value);
+            let tiles =
+                Tiles::from(Members { rows: (0..size as u32).collect(), coordinates: coordinates.clone() });
+            assert_eq!(Members::from(tiles.clone()).coordinates, coordinates);
+            let all = coordinates.as_chunks::<2>().0;
             for (row, own) in all.iter().enumerate().step_by(1 + size / 50) {
                 let case = Vec::from_iter((0..2).filter_map(|axis| Some((axis, own[axis]?, 1.0))));
                 let distance = |other: &[Option<f32>; 2]| {

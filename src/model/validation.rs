@@ -114,8 +114,11 @@ impl Task {
             pass.through(alike.clone(), &fill.apply(&self.frame))
         };
         // Each fill has its own columns, and a layout of them.
-        let extra = 2 * self.frame.columns.len() + self.spec.learner.workspace(&sample);
-        sample.each_of(extra, &Fill::alike(&self.frame, &self.rows, &pass.training), fill_and_fit).map(drop)
+        let numbers = 2 * sample.cells() + self.spec.learner.workspace(&sample);
+        sample
+            .room()
+            .each(numbers, &Fill::alike(&self.frame, &self.rows, &pass.training), fill_and_fit)
+            .map(drop)
     }
 
     /// Predicts each fold from the others. The folds hold the labelled rows.

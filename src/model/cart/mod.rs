@@ -102,7 +102,8 @@ impl Sorted<'_> {
         let candidates: Vec<f64> =
             [1.0].into_iter().chain(steps.array_windows().map(|[a, b]| (a * b).sqrt())).collect();
         let features = Feature::all(sample.frame);
-        let errors = sample.without_each(&folds, |fold, training| {
+        let parts = Parts { folds: &folds, chosen: &Vec::from_iter(0..folds.len()) };
+        let errors = sample.without_each(self.workspace(sample), parts, |fold, training| {
             let tree = grow::grow(self.settings, training, &self.orders, 0.0, job)?;
             let mut errors = vec![0.0; candidates.len()];
             for &row in &folds[fold] {
@@ -123,6 +124,11 @@ impl Sorted<'_> {
 }
 
 impl Learner for Sorted<'_> {
+    /// A bundle for each case, and the orders of some nodes.
+    fn workspace(&self, sample: &Sample) -> usize {
+        6 * sample.rows.len() + sample.cells() / 4
+    }
+
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
         let Self { settings, orders } = self;
         let mut root = grow::grow(settings, sample, orders, settings.cp.unwrap_or(0.0), job)?;

@@ -41,6 +41,17 @@ impl Counts {
         Ok(Self::new(&levels, sample.classes.len(), &layout, &layout.count_rows(sample, rows)))
     }
 
+    /// How many 8-byte numbers the counts of a sample take.
+    pub fn size(sample: &Sample) -> usize {
+        sample
+            .frame
+            .schema
+            .level_counts()
+            .iter()
+            .map(|levels| 1 + (levels + 1) * sample.classes.len() / 2)
+            .sum()
+    }
+
     /// Where each variable's slots start.
     fn starts(&self) -> Vec<usize> {
         let next = |start: &mut usize, levels: &usize| {

@@ -35,7 +35,7 @@ struct Fmm {
 
 impl Learner for Lambda {
     fn workspace(&self, sample: &Sample) -> usize {
-        if self.0.is_some() { 0 } else { smoothing::workspace(sample) }
+        if self.0.is_some() { sample.cells() } else { smoothing::workspace(sample) }
     }
 
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {

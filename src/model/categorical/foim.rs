@@ -37,14 +37,16 @@ impl Learner for Alpha {
     fn fit_folds(&self, sample: &Sample, parts: Parts, _: &Job, visit: &Visit) -> Result<()> {
         let Parts { folds, chosen } = parts;
         let count = |rows: &[u32]| Counts::of_rows(sample, rows);
-        // A few folds are counted once and kept; many would take too much memory, and are counted again.
-        let few = if folds.len() > 20 { &[] } else { folds };
+        // Folds are counted once and kept if there is room, and else counted again.
+        let (room, size) = (sample.room(), Counts::size(sample));
+        let few = if folds.len() <= 20 && room.holds(2 * folds.len() * size) { folds } else { &[] };
         let kept: Vec<Counts> = few.par_iter().map(|rows| count(rows)).collect::<Result<_>>()?;
         let all = kept.iter().cloned().reduce(Counts::plus).map_or_else(|| count(sample.rows), Ok)?;
-        chosen.par_iter().try_for_each(|&fold| {
+        let one = |&fold: &usize| {
             let own = kept.get(fold).cloned().map_or_else(|| count(&folds[fold]), Ok);
             visit(fold, own.map(|own| self.model(all.clone().minus(&own))))
-        })
+        };
+        room.each(5 * size + sample.results(folds.len()), chosen, one).map(drop)
     }
 }
 

@@ -20,9 +20,10 @@ pub fn lanes(lambda: Option<f64>) -> [f64; 8] {
     lambda.map_or(GRID, |lambda| [lambda; 8])
 }
 
-/// How many numbers trials hold for each case: lanes for each class, and about three more. Equal cases share them.
+/// How many numbers trials hold. Each distinct case has its codes, lanes for each class, and about three lanes more.
 pub fn workspace(sample: &Sample) -> usize {
-    GRID.len() * (sample.classes.len() + 3) * sample.frame.patterns().examples.len() / sample.labels.len()
+    let each = sample.frame.columns.len() + GRID.len() * (sample.classes.len() + 3);
+    each * sample.frame.patterns().examples.len() + sample.rows.len()
 }
 
 /// What trials are made from: the training cases, or the sums for each of their cells.
@@ -79,9 +80,12 @@ impl<'a> Trial<'a> {
         let Some(folds) = sample.frame.data.groups().and_then(|_| sample.inner_folds(10, job)) else {
             return Ok(vec![trial(None)?]);
         };
-        sample.without_each(&folds, |fold, rest| {
-            trial(Some([rest, &Sample { rows: &folds[fold], ..*sample }].map(Cells::of)))
-        })
+        // The trials are all kept, so working on them in turn would save nothing.
+        sample.without_each(
+            0,
+            Parts { folds: &folds, chosen: &Vec::from_iter(0..folds.len()) },
+            |fold, rest| trial(Some([rest, &Sample { rows: &folds[fold], ..*sample }].map(Cells::of))),
+        )
     }
 
     pub fn trained(&self) -> &Cells {

@@ -8,18 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::Frame;
 use crate::base::numeric::{argmax, median, present};
 use crate::data::folds::divided;
-use crate::data::{Categories, MISSING, Values};
+use crate::data::{MISSING, Values};
 
 /// For each variable, the bounds or (twice) the code that stands in for a missing value.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Fill(Vec<[f64; 2]>);
-
-fn level_counts(categories: &Categories, rows: &[u32]) -> Vec<f64> {
-    let mut counts = vec![0.0; categories.levels.len()];
-    let codes = rows.iter().map(|&row| categories.codes[row as usize]).filter(|&code| code != MISSING);
-    codes.for_each(|code| counts[code as usize] += 1.0);
-    counts
-}
 
 fn sorted(values: &[f64], rows: &[u32]) -> Vec<f64> {
     let mut values = present(rows.iter().map(|&row| values[row as usize]));
@@ -47,9 +40,9 @@ impl Fill {
             Values::Numeric(numbers) => by_median(sets, numbers),
             Values::Interval(intervals) => by_median(by_median(sets, &intervals.lower), &intervals.upper),
             Values::Categorical(categories) => {
-                let all = level_counts(categories, rows);
+                let all = categories.counts_in(rows);
                 divided(sets, |fold| {
-                    argmax(all.iter().zip(level_counts(categories, &folds[fold])).map(|(all, own)| all - own))
+                    argmax(all.iter().zip(categories.counts_in(&folds[fold])).map(|(all, own)| all - own))
                 })
             }
         };
@@ -66,7 +59,7 @@ impl Fill {
             _ if !for_any_data && column.missing() == 0 => [0.0; 2],
             Values::Numeric(numbers) => [middle(numbers); 2],
             Values::Interval(intervals) => [middle(&intervals.lower), middle(&intervals.upper)],
-            Values::Categorical(categories) => [argmax(level_counts(categories, rows)) as f64; 2],
+            Values::Categorical(categories) => [argmax(categories.counts_in(rows)) as f64; 2],
         };
         Self(frame.columns.par_iter().map(of_column).collect())
     }

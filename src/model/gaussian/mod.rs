@@ -176,9 +176,9 @@ impl Learner for Settings {
 
     /// A scatter, a covariance and a whitening.
     fn workspace(&self, sample: &Sample) -> usize {
-        let (terms, cases) = (self.terms(sample), sample.rows.len().max(1));
-        let matrices = 3 * if self.quadratic { sample.classes.len() } else { 1 };
-        if are_roots_smaller(terms, cases) { 3 * terms } else { matrices * terms.pow(2) / cases }
+        let (terms, cases) = (self.terms(sample), sample.rows.len());
+        let matrices = if self.quadratic { 1 + sample.classes.len() } else { 1 };
+        3 * terms * if are_roots_smaller(terms, cases) { cases } else { matrices * terms }
     }
 }
 

@@ -14,7 +14,6 @@ use std::sync::Arc;
 
 use omission::{Omission, Sums};
 use points::Points;
-use rayon::prelude::*;
 pub use scaling::{Scaling, Space};
 use search::Wanted;
 use serde::{Deserialize, Serialize};
@@ -89,7 +88,7 @@ impl TryFrom<Flat> for Knn {
 
 impl Learner for Settings {
     fn workspace(&self, sample: &Sample) -> usize {
-        2 * sample.frame.columns.len()
+        2 * sample.cells() + 6 * sample.rows.len()
     }
 
     fn fit(&self, sample: &Sample, _: &Job) -> Result<Box<dyn Fitted>> {
@@ -134,8 +133,8 @@ impl Settings {
             let model = Knn { settings: self.clone(), sizes, training: training.clone(), omission };
             visit(fold, Ok(Box::new(model))).map(|()| None)
         };
-        let outcomes: Vec<Result<_>> = chosen.par_iter().map(one).collect();
-        outcomes.into_iter().filter_map(Result::transpose).collect()
+        let numbers = self.workspace(sample) / folds.len();
+        Ok(sample.room().each(numbers, chosen, one)?.into_iter().flatten().collect())
     }
 }
 

@@ -64,25 +64,21 @@ impl Space {
     }
 
     /// To unit variance, or else to the data's own units. A constant term gets no weight.
-    /// With it come the coordinates of `rows`.
-    pub fn of(frame: &Frame, rows: &[u32], standardise: bool) -> (Self, Vec<f64>) {
+    pub fn of(frame: &Frame, rows: &[u32], standardise: bool) -> Self {
         let terms = frame.schema.terms(Coding::AllLevels);
         let (mut means, mut variances) = (vec![0.0; terms.len()], vec![0.0; terms.len()]);
-        let space = Self::unscaled(&frame.schema);
-        let (cells, width) = (frame.numbers_and_codes(rows), space.width());
-        let first = &cells[..space.numbers()];
-        let centre = Vec::from_iter(
-            mean_about(&cells, width, first, |shift| shift).zip(first).map(|(shift, first)| first + shift),
-        );
-        for ((&term, &mean), variance) in
-            space.numbers.iter().zip(&centre).zip(mean_about(&cells, width, &centre, |shift| shift * shift))
-        {
-            (means[term], variances[term]) = (mean, variance);
+        let (space, mut values) = (Self::unscaled(&frame.schema), Vec::new());
+        for (&term, column) in space.numbers.iter().zip(frame.numbers()) {
+            values.clear();
+            values.extend(rows.iter().map(|&row| column[row as usize] * terms[term].unit));
+            means[term] = values[0] + mean_about(&values, values[0], |shift| shift);
+            variances[term] = mean_about(&values, means[term], |shift| shift * shift);
         }
-        for (axis, levels) in (space.numbers()..).zip(&space.categories) {
-            cells.chunks_exact(width).for_each(|case| means[levels.start + case[axis] as usize] += 1.0);
-            for term in levels.clone() {
-                means[term] /= rows.len() as f64;
+        for (levels, column) in
+            space.categories.iter().zip(frame.columns.iter().filter_map(|c| c.categories()))
+        {
+            for (term, count) in levels.clone().zip(column.counts_in(rows)) {
+                means[term] = count / rows.len() as f64;
                 variances[term] = means[term] * (1.0 - means[term]);
             }
         }
@@ -93,9 +89,7 @@ impl Space {
             false => 0.0,
         };
         let factors = variances.into_iter().zip(terms.iter().map(|term| term.unit)).map(factor).collect();
-        let space = space.with(Scaling { means, factors });
-        let cells = space.tidied(cells);
-        (space, cells)
+        space.with(Scaling { means, factors })
     }
 
     pub fn numbers(&self) -> usize {
@@ -106,14 +100,10 @@ impl Space {
         self.numbers.len() + self.categories.len()
     }
 
-    /// The coordinates of each row, one row after the other.
+    /// The coordinates of each row, one row after the other. Points that no distance tells apart get equal bits.
     pub fn coordinates(&self, frame: &Frame, rows: &[u32]) -> Vec<f64> {
-        self.tidied(frame.numbers_and_codes(rows))
-    }
-
-    /// Gives equal bits to points that no distance tells apart.
-    fn tidied(&self, mut cells: Vec<f64>) -> Vec<f64> {
-        let factors = tiled((0..self.numbers()).map(|axis| self.factor(axis)), self.width(), 1.0);
+        let mut cells = frame.numbers_and_codes(rows);
+        let factors = Vec::from_fn(self.width(), |axis| self.factor(axis)).repeat(ROWS);
         vectorised(
             #[inline(always)]
             || {
@@ -212,29 +202,11 @@ impl Space {
     }
 }
 
-/// The values for the first coordinates and the `rest` for the others, once for each of [`ROWS`] rows.
-fn tiled(first: impl Iterator<Item = f64>, width: usize, rest: f64) -> Vec<f64> {
-    Vec::from_iter(first.chain(std::iter::repeat(rest)).take(width)).repeat(ROWS)
-}
-
-/// For each of the first coordinates, the mean of `f` of its differences from `origin`.
-fn mean_about(
-    cells: &[f64],
-    width: usize,
-    origin: &[f64],
-    f: impl Fn(f64) -> f64,
-) -> impl Iterator<Item = f64> {
-    let (origins, mut sums) = (tiled(origin.iter().copied(), width, 0.0), vec![0.0; ROWS * width]);
-    vectorised(
-        #[inline(always)]
-        || {
-            for rows in cells.chunks(origins.len().max(1)) {
-                for (sum, (x, origin)) in sums.iter_mut().zip(rows.iter().zip(&origins)) {
-                    *sum += f(x - origin);
-                }
-            }
-        },
-    );
-    (0..origin.len())
-        .map(move |at| sums[at..].iter().step_by(width).sum::<f64>() / (cells.len() / width) as f64)
+/// The mean of `f` of some values' differences from `origin`.
+fn mean_about(values: &[f64], origin: f64, f: impl Fn(f64) -> f64) -> f64 {
+    let (mut sums, (whole, rest)) = ([0.0; ROWS], values.as_chunks::<ROWS>());
+    let mut add = |values: &[f64]| sums.iter_mut().zip(values).for_each(|(sum, x)| *sum += f(x - origin));
+    whole.iter().for_each(|values| add(values));
+    add(rest);
+    sums.iter().sum::<f64>() / values.len() as f64
 }

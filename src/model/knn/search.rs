@@ -290,7 +290,9 @@ mod tests {
                 columns.extend(levels.iter().enumerate().map(category));
                 let data = Arc::new(Dataset::new("test", columns).unwrap());
                 let frame = Frame::of(&data, &Vec::from_iter(data.columns()), &KNN).unwrap();
-                let (space, values) = Space::of(&frame, &Vec::from_iter(0..size), standardise);
+                let rows = Vec::from_iter(0..size);
+                let space = Space::of(&frame, &rows, standardise);
+                let values = space.coordinates(&frame, &rows);
                 let points = Points::distinct(&space, values, size as usize, block_size).0;
                 let asked = space.coordinates(&frame, &Vec::from_iter(size..size + 40));
                 let queries = Points::distinct(&space, asked, 40, block_size).0;

@@ -78,8 +78,9 @@ impl Training {
     pub fn ready(&self, schema: &Schema) -> &Ready {
         cached(&self.ready, || match &self.source {
             Source::Rows { frame, rows, labels, standardise } => {
-                let (space, values) = Space::of(frame, rows, *standardise);
-                let (points, places) = Points::distinct(&space, values, rows.len(), block_size);
+                let space = Space::of(frame, rows, *standardise);
+                let (points, places) =
+                    Points::distinct(&space, space.coordinates(frame, rows), rows.len(), block_size);
                 let mut cases: Vec<(u32, u32)> = places.iter().copied().zip(labels.iter().copied()).collect();
                 cases.sort_unstable();
                 Ready::new(space, points, cases, places)

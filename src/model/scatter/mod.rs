@@ -36,7 +36,20 @@ pub fn across<'a>(
     few: impl Into<DMatrixView<'a, f64>>,
 ) -> DMatrix<f64> {
     let (many, few) = (many.into(), few.into());
-    if few.ncols() < 6 { many.tr_mul(&few) } else { (few.transpose() * many).transpose() }
+    if few.ncols() < 6 {
+        return many.tr_mul(&few);
+    }
+    let mut sum = DMatrix::zeros(few.ncols(), many.ncols());
+    for (start, rows) in bands(few.nrows()) {
+        sum.gemm(1.0, &few.rows(start, rows).transpose(), &many.rows(start, rows), 1.0);
+    }
+    sum.transpose()
+}
+
+/// The start and the size of each band of so many rows. Copies are made a band at a time.
+fn bands(rows: usize) -> impl Iterator<Item = (usize, usize)> {
+    const BAND: usize = 1024;
+    (0..rows).step_by(BAND).map(move |start| (start, BAND.min(rows - start)))
 }
 
 /// The products of each pair of columns. Threads share the upper triangle.
@@ -85,6 +98,19 @@ impl Scatter {
             self.add_products(&shift, earlier / (earlier + 1.0));
         }
         DVector::from_fn(matrix.width, |term, _| origin[term] + totals[term] / rows.len() as f64)
+    }
+
+    pub fn root_columns(&self) -> usize {
+        if let Self::Root { root } = self { root.ncols() } else { 0 }
+    }
+
+    /// Makes room in a root for so many more columns.
+    pub fn reserve(&mut self, columns: usize) {
+        if let Self::Root { root } = self {
+            let ((terms, held), mut cells) = (root.shape(), Vec::from(std::mem::take(root).data));
+            cells.reserve_exact(terms * columns);
+            *root = DMatrix::from_vec(terms, held, cells);
+        }
     }
 
     /// Adds `weight` times the products of the entries of `shift`.
@@ -157,7 +183,16 @@ impl Scatter {
                 let columns = matrix.column_iter().zip(scales);
                 columns.map(|(column, &own)| (column.component_mul(scales) * own).norm_squared()).sum()
             }
-            Self::Root { root } => products(&with_scales(root.clone(), scales)).norm_squared(),
+            Self::Root { root } => {
+                let of_band = |(start, rows)| {
+                    products(&with_scales(root.rows(start, rows).into(), &scales.rows(start, rows).into()))
+                };
+                bands(root.nrows())
+                    .map(of_band)
+                    .reduce(|sum, part| sum + part)
+                    .unwrap_or_default()
+                    .norm_squared()
+            }
         }
     }
 

@@ -50,13 +50,12 @@ impl<'a> Folds<'a> {
         2.0 * queries * (shared + outside) < afresh
     }
 
-    /// How often the folds are divided, if totals are small.
     fn levels(&self) -> usize {
-        (self.parts.chosen.len() - 1).max(1).ilog(FAN) as usize + 1
+        additive::levels(self.parts.chosen.len())
     }
 
     pub fn without_each(&self, visit: &Visit) -> Result<()> {
-        additive::without_each(self, self.sample.rows, self.parts, &|fold, sums| {
+        additive::without_each(self, self.parts, &|fold, sums| {
             let rows = &complement(self.sample.rows, &self.parts.folds[fold]);
             let cells = Cells::with(&Sample { rows, ..*self.sample }, self.sample.frame.patterns().all(rows));
             visit(fold, cells, sums)
@@ -66,6 +65,10 @@ impl<'a> Folds<'a> {
 
 impl Additive for Folds<'_> {
     type Total = Sums;
+
+    fn sample(&self) -> &Sample<'_> {
+        self.sample
+    }
 
     fn empty(&self) -> Sums {
         Sums::default()
@@ -86,6 +89,11 @@ impl Additive for Folds<'_> {
     fn merged(mut total: Sums, other: &Sums) -> Sums {
         total.add(0, other.queries(), other);
         total
+    }
+
+    fn size(&self) -> usize {
+        self.patterns().len()
+            * (self.lambdas.len() * self.sample.classes.len() + self.sample.frame.columns.len() / 4)
     }
 
     fn is_large(&self) -> bool {
