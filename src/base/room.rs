@@ -14,7 +14,7 @@ const FEW: usize = 1_500_000;
 pub struct Room(usize);
 
 impl Room {
-    /// For work on data of so many cells.
+    /// For work whose data and results have so many cells.
     pub fn beside(cells: usize) -> Self {
         Self(FEW + cells / 2)
     }

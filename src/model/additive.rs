@@ -60,10 +60,14 @@ fn descend<A: Additive>(
         return visit(first, outside);
     }
     if adder.is_large() {
-        // Rows are summed again at each halving, so that one total is held for each.
-        let (early, late) = folds.split_at(folds.len() / 2);
-        descend(adder, early, first, adder.with_rows(outside.clone(), &late.concat())?, visit)?;
-        return descend(adder, late, first + early.len(), adder.with_rows(outside, &early.concat())?, visit);
+        // Rows are summed again at each division, so that one total is held for each. More parts take fewer divisions.
+        let ways = if adder.sample().room().holds(4 * adder.size()) { 2 } else { 4 };
+        let (size, count) = (folds.len().div_ceil(ways), folds.len().div_ceil(folds.len().div_ceil(ways)));
+        for (at, (part, outside)) in folds.chunks(size).zip(std::iter::repeat_n(outside, count)).enumerate() {
+            let others = [&folds[..at * size], &folds[at * size + part.len()..]].concat().concat();
+            descend(adder, part, first + at * size, adder.with_rows(outside, &others)?, visit)?;
+        }
+        return Ok(());
     }
     let size = folds.len().div_ceil(FAN);
     let parts: Vec<A::Total> = folds

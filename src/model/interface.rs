@@ -114,9 +114,9 @@ impl Sample<'_> {
         2 * self.rows.len() * self.classes.len() / folds
     }
 
-    /// For work on this sample's data.
+    /// For work on this sample's data, which gives each case a score and a distance for each class.
     pub fn room(&self) -> Room {
-        Room::beside(self.labels.len() * self.frame.columns.len())
+        Room::beside(self.labels.len() * (self.frame.columns.len() + 2 * self.classes.len()))
     }
 
     /// Runs `work`, which holds so many `numbers`, on the sample without each chosen fold.

@@ -39,9 +39,27 @@ pub struct Summariser<'a> {
     job: &'a Job,
 }
 
+/// The scatters that a model needs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scatters {
+    Pooled,
+    ByClass,
+    /// They will be shrunk, so a class may have far fewer cases than terms.
+    ShrunkByClass,
+}
+
 /// Whether the scatter of so many terms and cases is held as a root. With only a few more terms, the full one is quicker.
-pub fn are_roots_smaller(terms: usize, cases: usize) -> bool {
+fn is_root_smaller(terms: usize, cases: usize) -> bool {
     terms > SHARE.max(cases) && (2 * terms > 3 * cases || terms > limits::TERMS.most)
+}
+
+impl Scatters {
+    /// Whether they are held as roots. Each case meets each class's, so those must be smaller still to pay.
+    pub fn are_roots(self, terms: usize, sample: &Sample) -> bool {
+        let suits = |&cases: &f64| is_root_smaller(terms, 2 * cases as usize);
+        is_root_smaller(terms, sample.rows.len())
+            || (self == Self::ShrunkByClass && terms > SHARE && sample.class_sizes().iter().all(suits))
+    }
 }
 
 /// The cells in the scatter matrices of ten folds.
@@ -50,10 +68,11 @@ fn fold_cells(sample: &Sample, width: usize, by_class: bool) -> usize {
 }
 
 impl<'a> Summariser<'a> {
-    pub fn new(sample: &'a Sample<'a>, coding: Coding, by_class: bool, job: &'a Job) -> Result<Self> {
+    pub fn new(sample: &'a Sample<'a>, coding: Coding, scatters: Scatters, job: &'a Job) -> Result<Self> {
         let (width, cases) = (sample.frame.schema.terms(coding).len(), sample.rows.len());
-        let (terms, by_roots) = (width as f64, are_roots_smaller(width, cases));
-        limits::TERMS.check(if by_roots { cases as f64 } else { terms })?;
+        let (terms, by_class, by_roots) =
+            (width as f64, scatters != Scatters::Pooled, scatters.are_roots(width, sample));
+        limits::TERMS.check(if is_root_smaller(width, cases) { cases as f64 } else { terms })?;
         limits::CELLS.check(terms * sample.labels.len() as f64)?;
         limits::CELLS.check(match (by_roots, by_class) {
             (true, _) => 4.0 * terms * cases as f64,
@@ -201,9 +220,13 @@ impl Moments {
 
     /// The pooled covariance: the within-class scatter over n - K.
     pub fn covariance(&self) -> Scatter {
+        let (terms, columns) = (self.means.nrows(), self.scatters.iter().map(Scatter::root_columns).sum());
         let mut sum = self.scatters[0].clone();
-        sum.reserve(self.scatters[1..].iter().map(Scatter::root_columns).sum());
+        sum.reserve(columns - sum.root_columns());
         self.scatters[1..].iter().for_each(|scatter| sum.add(scatter));
+        if self.scatters.len() > 1 && !is_root_smaller(terms, columns) {
+            sum = sum.in_full();
+        }
         sum.scale(self.freedom().max(1.0).recip());
         sum
     }

@@ -1,7 +1,9 @@
 //! Parquet: one file, or a folder of parts with or without `key=value` subfolders.
 
 use std::fs::File;
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parquet::column::reader::ColumnReader;
 use parquet::errors::ParquetError;
@@ -49,33 +51,49 @@ fn partition(root: &Path, part: &Path) -> Vec<(String, String)> {
         .collect()
 }
 
-/// A file that is opened anew for each read. Cloned handles share one position, so they would race
-/// when columns are decoded in parallel.
-struct Reopened(PathBuf);
+/// A file and a position of its own. Cloned handles share one, so they would race when columns are decoded in parallel.
+struct Placed(Arc<File>, u64);
 
-impl Length for Reopened {
-    fn len(&self) -> u64 {
-        self.0.metadata().map_or(0, |metadata| metadata.len())
+impl Read for Placed {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let read = cfg_select! {
+            windows => std::os::windows::fs::FileExt::seek_read(&*self.0, buffer, self.1),
+            _ => std::os::unix::fs::FileExt::read_at(&*self.0, buffer, self.1),
+        };
+        read.inspect(|&count| self.1 += count as u64)
     }
 }
 
-impl ChunkReader for Reopened {
-    type T = <File as ChunkReader>::T;
+impl Length for Placed {
+    fn len(&self) -> u64 {
+        self.0.len()
+    }
+}
 
+impl ChunkReader for Placed {
+    type T = BufReader<Self>;
+
+    /// It is asked for the header of a page.
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        File::open(&self.0)?.get_read(start)
+        Ok(BufReader::with_capacity(256, Self(self.0.clone(), start)))
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<bytes::Bytes> {
-        File::open(&self.0)?.get_bytes(start, length)
+        // A damaged file can claim any length.
+        if length > 1 << 16 && length as u64 > self.len().saturating_sub(start) {
+            return Err(ParquetError::EOF("a page runs past the end of the file".into()));
+        }
+        let mut bytes = vec![0; length];
+        Self(self.0.clone(), start).read_exact(&mut bytes)?;
+        Ok(bytes.into())
     }
 }
 
-type Part = SerializedFileReader<Reopened>;
+type Part = SerializedFileReader<Placed>;
 
 fn open(part: &Path) -> Result<Part> {
     let options = ReadOptionsBuilder::new().with_column_stats_policy(SkipAll).with_size_stats_policy(SkipAll);
-    SerializedFileReader::new_with_options(Reopened(part.to_owned()), options.build())
+    SerializedFileReader::new_with_options(Placed(File::open(part)?.into(), 0), options.build())
         .map_err(|error| Error::from(error).help("the file is damaged or is not Parquet; write it again"))
 }
 
@@ -83,17 +101,20 @@ pub fn read(path: &Path, reading: &Reading, said: &mut Vec<Remark>, sink: &mut S
     let parts = parts(path, 0)?;
     ensure!(!parts.is_empty(), "the folder holds no .parquet file"; "name a file, or a folder of Parquet parts");
     let (mut expected, mut cells) = (0usize, 0usize);
+    let mut only = None;
     for part in &parts {
         let file = open(part)?;
         let (rows, columns) = (rows_in(&file), file.metadata().file_metadata().schema_descr().num_columns());
         (expected, cells) =
             (expected.saturating_add(rows), cells.saturating_add(rows.saturating_mul(columns)));
+        only = (parts.len() == 1).then_some(file);
     }
     let stage = reading.job.stage("reading", cells);
     let mut reader = Reader { reading, stage, headings: Vec::new(), expected, done: 0, pending: None };
     for part in &parts {
         let within = |error: Error| if part == path { error } else { error.within(super::file_name(part)) };
-        reader.part(part, &partition(path, part), said, sink).map_err(within)?;
+        let file = only.take().map_or_else(|| open(part), Ok).map_err(within)?;
+        reader.part(file, &partition(path, part), said, sink).map_err(within)?;
     }
     reader.pending.map_or(Ok(()), sink)
 }
@@ -111,12 +132,11 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn part(
         &mut self,
-        part: &Path,
+        file: Part,
         keys: &[(String, String)],
         said: &mut Vec<Remark>,
         sink: &mut Sink,
     ) -> Result<()> {
-        let file = open(part)?;
         let schema = file.metadata().file_metadata().schema_descr();
         let is_flat = |at: &usize| schema.column(*at).max_rep_level() == 0;
         let (flat, nested): (Vec<usize>, Vec<usize>) = (0..schema.num_columns()).partition(is_flat);

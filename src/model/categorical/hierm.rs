@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::counts::Ratios;
 use super::coupling;
 use super::kernel::{Cells, Group};
 use super::mixture::{Cases, Pair, Rule};
@@ -60,6 +61,7 @@ struct Settings {
 
 #[derive(Serialize, Deserialize)]
 struct Node {
+    /// Each is ascending, and the first has the lowest class.
     groups: [Vec<usize>; 2],
     sizes: [f64; 2],
     affinity: f64,
@@ -132,7 +134,7 @@ impl Learner for Settings {
 impl Tried for Settings {
     fn model(&self, cells: Cells, source: Source, job: &Job) -> Result<Box<dyn Fitted>> {
         let class_sizes = cells.sizes();
-        let trials = Trial::all(source, &cells, smoothing::lanes(self.lambda), job)?;
+        let mut trials = Trial::all(source, &cells, smoothing::lanes(self.lambda), job)?;
         let mut pending =
             vec![(0..class_sizes.len()).filter(|&class| class_sizes[class] > 0.0).collect::<Vec<_>>()];
         let mut nodes = Vec::new();
@@ -141,10 +143,14 @@ impl Tried for Settings {
                 let (groups, affinity) = coupling::split(&cells, &classes, self.by_cells, job)?;
                 let sizes =
                     groups.each_ref().map(|group| group.iter().map(|&class| class_sizes[class]).sum());
-                let (rule, beta, lane) = self.combine(&trials, &groups, sizes);
                 pending.extend(groups.iter().rev().cloned());
-                nodes.push(Node { groups, sizes, affinity, rule, beta, lane });
+                nodes.push(Node { groups, sizes, affinity, rule: Rule::Lsr2, beta: 0.0, lane: 0 });
             }
+        }
+        // From the leaves up, so that a group's sums come from those of its two parts.
+        for (at, node) in nodes.iter_mut().enumerate().rev() {
+            (node.rule, node.beta, node.lane) = self.combine(&trials, &node.groups, node.sizes);
+            trials.iter_mut().filter(|_| at > 0).for_each(|trial| trial.sums.pool(&node.groups));
         }
         Ok(Box::new(Hierm { settings: self.clone(), nodes, cells }))
     }
@@ -195,34 +201,32 @@ impl Fitted for Hierm {
         let (sizes, codes) = (self.cells.sizes(), frame.codes());
         let sums = self.cells.sums_of_rows(frame, rows, smoothing::lanes(self.settings.lambda), job)?;
         let shares = log_shares(&sizes);
-        let pairs = self.nodes.iter().map(|node| Pair {
-            sums: &sums,
-            groups: node.groups.each_ref().map(|classes| Group::new(classes, &sizes, 0.0)),
-            lane: node.lane,
-            foim: self.cells.counts().pooled(&node.groups).ratios(&[]),
-            sizes: node.sizes,
-        });
-        let pairs: Vec<Pair> = pairs.collect();
-        job.blocks(
-            &(0..rows.len() as u32).collect::<Vec<_>>(),
-            256,
-            shares.len(),
-            |block, out: &mut [f64]| {
-                for (score, &share) in out.iter_mut().zip(shares.iter().cycle()) {
-                    *score = if share.is_finite() { -share } else { share };
+        let foim = Vec::from_iter(
+            self.nodes.iter().map(|node| self.cells.counts().pooled(&node.groups).ratios(&[])),
+        );
+        job.blocks(&Vec::from_iter(0..rows.len() as u32), 128, shares.len(), |block, out: &mut [f64]| {
+            let (mut sums, rows) = (sums.part(block[0] as usize, block.len()), &rows[block[0] as usize..]);
+            let queries = Vec::from_iter(0..block.len() as u32);
+            let sides = |(node, foim): (&Node, &Ratios)| {
+                let groups = node.groups.each_ref().map(|classes| Group::new(classes, &sizes, 0.0));
+                let pair = Pair { sums: &sums, groups, lane: node.lane, foim, sizes: node.sizes };
+                let evidence = pair.evidence(&queries, |query| codes.row(rows[query as usize]));
+                sums.pool(&node.groups);
+                node.rule.posteriors(evidence, node.sizes, node.beta)
+            };
+            let sides = Vec::from_iter(self.nodes.iter().zip(&foim).rev().map(sides));
+            // On the way down, a group's first class holds the group's log posterior.
+            for (node, logs) in self.nodes.iter().zip(sides.iter().rev()) {
+                let [first, second] = node.groups.each_ref().map(|group| group[0]);
+                for (at, scores) in out.chunks_exact_mut(shares.len()).enumerate() {
+                    [scores[first], scores[second]] =
+                        logs.each_ref().map(|logs| scores[first] + ordinary(logs[at]));
                 }
-                for (node, pair) in self.nodes.iter().zip(&pairs) {
-                    let evidence = pair.evidence(block, |query| codes.row(rows[query as usize]));
-                    for (group, logs) in
-                        node.groups.iter().zip(node.rule.posteriors(evidence, node.sizes, node.beta))
-                    {
-                        for (scores, log) in out.chunks_exact_mut(shares.len()).zip(logs) {
-                            group.iter().for_each(|&class| scores[class] += ordinary(log));
-                        }
-                    }
-                }
-            },
-        )
+            }
+            for (score, &share) in out.iter_mut().zip(shares.iter().cycle()) {
+                *score = if share.is_finite() { *score - share } else { share };
+            }
+        })
     }
 
     fn labels(&self, _: &Frame, _: &[u32], scores: &[f64], prior: &[f64]) -> Result<Option<Vec<u32>>> {

@@ -21,9 +21,9 @@ pub struct Evidence {
 /// The two models for two groups.
 pub struct Pair<'a> {
     pub sums: &'a Sums,
-    pub groups: [Group<'a>; 2],
+    pub groups: [Group; 2],
     pub lane: usize,
-    pub foim: Ratios,
+    pub foim: &'a Ratios,
     pub sizes: [f64; 2],
 }
 
@@ -91,7 +91,7 @@ impl Cases {
             let (pooled, scored) = (trial.trained().counts().pooled(groups), trial.scored());
             all.extend(trial.left_out(groups).map(|left_out| {
                 let groups = [0, 1].map(|side| left_out.groups[side]);
-                let foim = pooled.ratios(&groups.map(|group| group.removed));
+                let foim = &pooled.ratios(&groups.map(|group| group.removed));
                 let pair = Pair { sums: &trial.sums, groups, lane, foim, sizes };
                 let members = left_out.cells.concat();
                 let cells: Vec<u32> = members.iter().map(|member| member.0).collect();

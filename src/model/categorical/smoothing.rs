@@ -96,7 +96,7 @@ impl<'a> Trial<'a> {
         self.parts.as_ref().map_or(self.whole, |parts| &parts[1])
     }
 
-    /// For each of `groups` of classes, its scored cases and all the groups as those see them.
+    /// For each of `groups` of pooled classes, its scored cases and all the groups as those see them.
     pub fn left_out<'b>(&'b self, groups: &'b [Vec<usize>]) -> impl Iterator<Item = LeftOut<'b>> {
         let sizes = self.trained().sizes();
         (0..groups.len()).map(move |own| {
@@ -115,7 +115,7 @@ pub struct LeftOut<'a> {
     /// Class by class, their cells and how many they are in each.
     pub cells: Vec<&'a [(u32, u32)]>,
     /// Every group, without the case that is scored.
-    pub groups: Vec<Group<'a>>,
+    pub groups: Vec<Group>,
 }
 
 /// The Brier score of each lane, summed over cases and groups, with priors held at the groups' `sizes`.

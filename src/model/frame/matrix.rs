@@ -112,7 +112,9 @@ impl Frame {
         let block = |start: usize| {
             let ahead = start + BLOCK..start + 2 * BLOCK;
             let fetch = |lower: &[f64]| prefetch(lower.get(ahead.clone()).unwrap_or_default());
-            self.cells(terms, start..rows.min(start + BLOCK), fetch).into()
+            let mut cells = vec![0.0; terms.len() * BLOCK.min(rows - start)];
+            self.write(terms, start..rows.min(start + BLOCK), fetch, &mut cells);
+            cells.into()
         };
         Matrix {
             blocks: (0..rows).into_par_iter().step_by(BLOCK).with_min_len(4).map(block).collect(),
@@ -122,9 +124,10 @@ impl Frame {
 
     /// Some terms of some rows, one row after the other.
     pub fn terms_of(&self, terms: &[Term], rows: &[u32]) -> Vec<f64> {
-        let mut cells = Vec::with_capacity(rows.len() * terms.len());
-        rows.chunks(BLOCK)
-            .for_each(|rows| cells.extend(self.cells(terms, rows.iter().map(|&row| row as usize), |_| ())));
+        let mut cells = vec![0.0; rows.len() * terms.len()];
+        for (rows, cells) in rows.chunks(BLOCK).zip(cells.chunks_mut(BLOCK * terms.len().max(1))) {
+            self.write(terms, rows.iter().map(|&row| row as usize), |_| (), cells);
+        }
         cells
     }
 
@@ -141,14 +144,14 @@ impl Frame {
         self.terms_of(&terms, rows)
     }
 
-    /// The terms of a block of rows. Each column of numbers is shown to `fetch` before it is read.
-    fn cells(
+    /// Writes the terms of some rows to a `block` of zeros. Each column of numbers is shown to `fetch` before it is read.
+    fn write(
         &self,
         terms: &[Term],
-        rows: impl ExactSizeIterator<Item = usize> + Clone,
+        rows: impl Iterator<Item = usize> + Clone,
         fetch: impl Fn(&[f64]),
-    ) -> Vec<f64> {
-        let mut block = vec![0.0; rows.len() * terms.len()];
+        block: &mut [f64],
+    ) {
         let mut next = 0;
         // A variable's indicators follow each other, and are set in one pass.
         for run in terms.chunk_by(|a, b| a.is_indicator() && a.variable == b.variable) {
@@ -176,6 +179,5 @@ impl Frame {
                 }
             }
         }
-        block
     }
 }

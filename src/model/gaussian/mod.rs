@@ -16,7 +16,7 @@ use super::frame::{Coding, Frame};
 use super::interface::{
     Family, Fitted, Learner, Names, Plane, Report, Sample, Visit, VisitAlike, boxed, refit_folds,
 };
-use super::moments::{Moments, Summariser, are_roots_smaller};
+use super::moments::{Moments, Scatters, Summariser};
 use super::scatter::Scatter;
 use super::whitening::{add_squared_distances, distance, finish_distances};
 use crate::base::text::{count, list, rounded};
@@ -84,6 +84,14 @@ impl Settings {
         sample.frame.schema.terms(self.coding).len()
     }
 
+    fn scatters(&self) -> Scatters {
+        match self.quadratic {
+            false => Scatters::Pooled,
+            true if self.shrink == Some(0.0) => Scatters::ByClass,
+            true => Scatters::ShrunkByClass,
+        }
+    }
+
     /// The one constructor, for whole samples and for folds. `sample` is read only for `shrink=auto`
     /// and for names.
     fn model(&self, moments: Moments, sample: &Sample, outliers: usize) -> Result<Gaussian> {
@@ -138,7 +146,7 @@ impl Settings {
 
 impl Learner for Settings {
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
-        let summariser = Summariser::new(sample, self.coding, self.quadratic, job)?;
+        let summariser = Summariser::new(sample, self.coding, self.scatters(), job)?;
         if !self.robust {
             return self.model(summariser.of(sample.rows)?, sample, 0).map(boxed);
         }
@@ -154,10 +162,10 @@ impl Learner for Settings {
 
     fn fit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<()> {
         // Roots are no quicker to merge than to make.
-        if self.robust || self.shrink.is_none() || are_roots_smaller(self.terms(sample), sample.rows.len()) {
+        if self.robust || self.shrink.is_none() || self.scatters().are_roots(self.terms(sample), sample) {
             return refit_folds(self, sample, parts, job, visit);
         }
-        let summariser = Summariser::new(sample, self.coding, self.quadratic, job)?;
+        let summariser = Summariser::new(sample, self.coding, self.scatters(), job)?;
         summariser
             .without_each(parts, &|fold, moments| visit(fold, self.model(moments, sample, 0).map(boxed)))
     }
@@ -167,7 +175,7 @@ impl Learner for Settings {
         if self.robust || self.shrink != Some(0.0) || self.terms(sample) >= sample.rows.len() {
             return Ok(parts.chosen.into());
         }
-        let moments = Summariser::new(sample, self.coding, self.quadratic, job)?.of(sample.rows)?;
+        let moments = Summariser::new(sample, self.coding, self.scatters(), job)?.of(sample.rows)?;
         match self.model(moments, sample, 0) {
             Ok(whole) => whole.omit_cases(sample, parts, job, visit),
             Err(_) => Ok(parts.chosen.into()),
@@ -178,7 +186,7 @@ impl Learner for Settings {
     fn workspace(&self, sample: &Sample) -> usize {
         let (terms, cases) = (self.terms(sample), sample.rows.len());
         let matrices = if self.quadratic { 1 + sample.classes.len() } else { 1 };
-        3 * terms * if are_roots_smaller(terms, cases) { cases } else { matrices * terms }
+        3 * terms * if self.scatters().are_roots(terms, sample) { cases } else { matrices * terms }
     }
 }
 

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::Coding;
 use super::interface::{Family, Fitted, Learner, Sample, Takes, Visit, boxed, refit_folds};
-use super::moments::{Moments, Summariser};
+use super::moments::{Moments, Scatters, Summariser};
 use super::whitening::Whitening;
 use crate::base::numeric::{argmax, log_sum};
 use crate::base::{Error, Job, Kind, Opt, Options, Result, ensure};
@@ -212,7 +212,7 @@ impl Settings {
             Ok(rows.iter().zip(scores.chunks(sizes.len())).map(of_case).sum())
         };
         let parts = Parts { folds: &folds, chosen: &Vec::from_iter(0..folds.len()) };
-        Summariser::new(sample, CODING, false, job)?.without_each(parts, &|fold, moments| {
+        Summariser::new(sample, CODING, Scatters::Pooled, job)?.without_each(parts, &|fold, moments| {
             let mut found = Vec::new();
             for &delta in deltas {
                 // A delta that cannot be fitted, such as 0 with constant centres, is never chosen.
@@ -245,7 +245,7 @@ impl Learner for Settings {
             })?],
         };
         let (delta, dims) = self.choose(&deltas, sample, job)?;
-        let moments = Summariser::new(sample, CODING, false, job)?.of(sample.rows)?;
+        let moments = Summariser::new(sample, CODING, Scatters::Pooled, job)?.of(sample.rows)?;
         Ok(Box::new(self.model(&moments, sample, delta, dims, false, job)?))
     }
 
@@ -253,7 +253,7 @@ impl Learner for Settings {
         let (Delta::Fixed(delta), false) = (self.delta, self.auto_dims) else {
             return refit_folds(self, sample, parts, job, visit);
         };
-        Summariser::new(sample, CODING, false, job)?.without_each(parts, &|fold, moments| {
+        Summariser::new(sample, CODING, Scatters::Pooled, job)?.without_each(parts, &|fold, moments| {
             visit(fold, self.model(&moments, sample, delta, self.dims, false, job).map(boxed))
         })
     }

@@ -100,6 +100,10 @@ impl Scatter {
         DVector::from_fn(matrix.width, |term, _| origin[term] + totals[term] / rows.len() as f64)
     }
 
+    pub fn in_full(self) -> Self {
+        if let Self::Root { root } = self { Self::Full(products(&root.transpose())) } else { self }
+    }
+
     pub fn root_columns(&self) -> usize {
         if let Self::Root { root } = self { root.ncols() } else { 0 }
     }

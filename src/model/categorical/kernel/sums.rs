@@ -18,31 +18,36 @@ pub struct Sums {
     pub(super) s: Lanes,
 }
 
-/// Classes that pool their cases, less some that equal the query.
+/// Classes whose sums are pooled in those of the first, less some cases that equal the query.
 #[derive(Clone, Copy)]
-pub struct Group<'a> {
-    classes: &'a [usize],
+pub struct Group {
+    first: usize,
     pub removed: f64,
     /// One over the number of cases left; 0 if there are none.
     share: f64,
 }
 
-impl<'a> Group<'a> {
+impl Group {
     /// The pool of `classes`, where all classes have these `sizes`.
-    pub fn new(classes: &'a [usize], sizes: &[f64], removed: f64) -> Self {
+    pub fn new(classes: &[usize], sizes: &[f64], removed: f64) -> Self {
         let left = classes.iter().map(|&class| sizes[class]).sum::<f64>() - removed;
-        Self { classes, removed, share: if left > 0.0 { left.recip() } else { 0.0 } }
+        Self { first: classes[0], removed, share: if left > 0.0 { left.recip() } else { 0.0 } }
     }
 }
 
 #[cold]
-fn log_density(equal: &[u32], others: &[Lanes], &Group { classes, removed, share }: &Group) -> Lanes {
-    let equal = classes.iter().map(|&class| f64::from(equal[class])).sum::<f64>() - removed;
-    let terms = classes.iter().map(|&class| (share, others[class]));
+fn log_density(equal: f64, others: Lanes, share: f64) -> Lanes {
     match share > 0.0 {
-        true => log_sum(terms.chain((equal > 0.0).then_some((equal * share, Lanes::ZERO)))),
+        true => log_sum(
+            [(share, others)].into_iter().chain((equal > 0.0).then_some((equal * share, Lanes::ZERO))),
+        ),
         false => Lanes::LOG_ZERO,
     }
+}
+
+#[inline(always)]
+fn plus(sum: Lanes, more: Lanes, are_logs: bool) -> Lanes {
+    if are_logs { sum.with(more, log_add) } else { sum + more }
 }
 
 impl Sums {
@@ -67,10 +72,33 @@ impl Sums {
             || {
                 self.equal[start..].iter_mut().zip(&other.equal).for_each(|(sum, cases)| *sum += cases);
                 for (sum, &more) in self.others[start..].iter_mut().zip(&other.others) {
-                    *sum = if other.are_logs { sum.with(more, log_add) } else { *sum + more };
+                    *sum = plus(*sum, more, other.are_logs);
                 }
             },
         );
+    }
+
+    /// Pools two groups of classes, each of which is pooled already.
+    pub fn pool(&mut self, [first, second]: &[Vec<usize>; 2]) {
+        let (first, second, are_logs) = (first[0], second[0], self.are_logs);
+        let queries =
+            self.equal.chunks_exact_mut(self.classes).zip(self.others.chunks_exact_mut(self.classes));
+        vectorised(
+            #[inline(always)]
+            || {
+                for (equal, others) in queries {
+                    equal[first] += equal[second];
+                    others[first] = plus(others[first], others[second], are_logs);
+                }
+            },
+        );
+    }
+
+    /// A copy for so many queries from the `first` on.
+    pub fn part(&self, first: usize, queries: usize) -> Self {
+        let places = first * self.classes..(first + queries) * self.classes;
+        let (equal, others) = (self.equal[places.clone()].into(), self.others[places].into());
+        Self { equal, others, levels: self.levels.clone(), ..*self }
     }
 
     /// P(query | group), up to a factor for each query.
@@ -92,16 +120,13 @@ impl Sums {
         query: usize,
         group: &Group,
     ) -> Lanes<N> {
-        let equal = &self.equal[query * self.classes..][..self.classes];
-        let others = &self.others[query * self.classes..][..self.classes];
+        let at = query * self.classes + group.first;
+        let (equal, others) = (f64::from(self.equal[at]) - group.removed, &self.others[at]);
         if self.are_logs {
-            return pick(&log_density(equal, others, group));
+            pick(&log_density(equal, *others, group.share))
+        } else {
+            (pick(others) + equal) * group.share
         }
-        let (mut cases, mut sum) = (0, Lanes::ZERO);
-        for &class in group.classes {
-            (cases, sum) = (cases + equal[class], sum + pick(&others[class]));
-        }
-        (sum + (f64::from(cases) - group.removed)) * group.share
     }
 
     /// Makes one query's densities plain numbers in the same proportions.
