@@ -1,16 +1,19 @@
-//! When memory comes in large pages. The allocator asks for them, which takes up to 40% off the time of
-//! large jobs; but they cost each thread several megabytes, so the program waits until the data is large.
+//! How the program's memory comes from the system and goes back. Large pages take up to 40% off the time of large jobs;
+//! but they cost each thread several megabytes, so the program waits until the data is large.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The fewest cells that get them: in all, and for each thread.
 const LARGE_CELLS: usize = 4_000_000;
-const THREAD_CELLS: usize = 700_000;
+const THREAD_CELLS: usize = 1_500_000;
 
+static IS_MANAGED: AtomicBool = AtomicBool::new(false);
 static POSTPONED: AtomicBool = AtomicBool::new(false);
 
 /// This holds for the whole process, so only the program calls it.
-pub fn postpone_large_pages() {
+pub fn manage() {
+    IS_MANAGED.store(true, Relaxed);
+    release_by(64);
     POSTPONED.store(allow_large_pages(false), Relaxed);
 }
 
@@ -21,7 +24,20 @@ pub fn expect_cells(cells: usize) {
         && POSTPONED.swap(false, Relaxed)
     {
         allow_large_pages(true);
+        release_by(2048);
     }
+}
+
+/// Gives freed memory back. The allocator would keep it while idle, and other threads would look elsewhere first.
+pub fn release() {
+    if IS_MANAGED.load(Relaxed) {
+        mimalloc::collect(true);
+    }
+}
+
+/// Sets the smallest stretch that is given back.
+fn release_by(kilobytes: std::ffi::c_long) {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_min_size, kilobytes);
 }
 
 /// Whether that changed anything.

@@ -101,7 +101,7 @@ impl Source {
 
 /// The whole program: reads the process's arguments, and does what they say.
 pub fn main() -> ExitCode {
-    memory::postpone_large_pages();
+    memory::manage();
     let cli = Cli::parse();
     let runs_nothing = cli.action.as_ref().is_some_and(|action| !matches!(action, Action::Run(_)));
     let conflict = match (&cli.statements, &cli.action, &cli.report) {

@@ -4,7 +4,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use super::Host;
-use crate::base::{Error, Job, Result};
+use crate::base::{Error, Job, Result, memory};
 use crate::command::{Call, Context, State};
 
 const POLL: Duration = Duration::from_millis(40);
@@ -20,9 +20,14 @@ pub fn run(state: State, call: Box<Call>, host: &mut dyn Host) -> Result<Context
     let (job, start) = (Job::new(state.seed), Instant::now());
     let context = Context { state, job: job.clone(), outputs: Vec::new(), quits: false };
     let (sender, receiver) = channel();
-    let worker = std::thread::Builder::new()
-        .stack_size(16 << 20)
-        .spawn(move || drop(sender.send(context.run(&call))))?;
+    let work = move || {
+        drop(sender.send(context.run(&call)));
+        // After a short statement, fetching the memory again would cost more than the statement.
+        if start.elapsed() > POLL {
+            memory::release();
+        }
+    };
+    let worker = std::thread::Builder::new().stack_size(16 << 20).spawn(work)?;
     let result = loop {
         match receiver.recv_timeout(POLL) {
             Ok(result) => break result,
