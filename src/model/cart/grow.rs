@@ -53,14 +53,19 @@ pub fn grow(settings: &Settings, sample: &Sample, orders: &Orders, cp: f64, job:
     let levels = (grower.features.len() > orders.numbers())
         .then(|| grower.layout.count(sample.frame.codes(), &bundles));
     let bud = Bud { members: orders.members(sample.rows), levels, ..grower.bud(&mut bundles, headcount, 0) };
-    let mut root = grower.node(bud, orders, 0.0, &mut Room::default())?.0;
+    let mut root = grower.node(bud, orders, 0.0, &mut Scratch::default())?.0;
     root.appraise();
     Ok(root)
 }
 
+/// How many 8-byte numbers growth holds: a bundle for each case, and the orders of some nodes.
+pub fn workspace(sample: &Sample) -> usize {
+    6 * sample.rows.len() + sample.cells() / 4
+}
+
 /// What one thread uses again from node to node.
 #[derive(Default)]
-struct Room {
+struct Scratch {
     screening: Screening,
     left: Vec<i64>,
 }
@@ -95,34 +100,37 @@ impl Grower<'_> {
         bud: &Bud,
         orders: &Orders,
         large: bool,
-        room: &mut Room,
+        scratch: &mut Scratch,
     ) -> Option<(f64, Candidate)> {
         let parent = Parent::new(&bud.headcount.counts, self.settings.minbucket);
         // Each band of numbers is searched as one, and then each categorical variable.
         let (numbers, bands) = (orders.numbers(), orders.bands.len());
         let (purity, searches) = (parent.purity(), 0..bands + self.features.len() - numbers);
-        let best_on = |at: usize, best: f64, room: &mut Room| {
-            room.left.resize(parent.counts.len(), 0);
+        let best_on = |at: usize, best: f64, scratch: &mut Scratch| {
+            scratch.left.resize(parent.counts.len(), 0);
             let Some(variable) = at.checked_sub(bands) else {
                 let (band, members) = (&orders.bands[at], orders.part(&bud.members, at));
-                let found = Search::new(&parent, band, members, best, &mut room.left)
-                    .best_split(&mut room.screening)?;
+                let found = Search::new(&parent, band, members, best, &mut scratch.left)
+                    .best_split(&mut scratch.screening)?;
                 return Some(Candidate { feature: at * LANES + found.feature, ..found });
             };
             let table = self.layout.variable(bud.levels.as_ref()?, variable);
-            parent.on_levels(numbers + variable, table, best, &mut room.left)
+            parent.on_levels(numbers + variable, table, best, &mut scratch.left)
         };
         let mut best: Option<Candidate> = None;
         if large {
-            let found =
-                searches.into_par_iter().map_init(Room::default, |room, at| best_on(at, purity, room));
+            let found = searches
+                .into_par_iter()
+                .map_init(Scratch::default, |scratch, at| best_on(at, purity, scratch));
             let better = |best: Candidate, next: Candidate| {
                 if next.purity > best.purity * (1.0 + 1e-13) { next } else { best }
             };
             best = found.collect::<Vec<_>>().into_iter().flatten().reduce(better);
         } else {
             for at in searches {
-                if let found @ Some(_) = best_on(at, best.as_ref().map_or(purity, |best| best.purity), room) {
+                if let found @ Some(_) =
+                    best_on(at, best.as_ref().map_or(purity, |best| best.purity), scratch)
+                {
                     best = found;
                 }
             }
@@ -160,7 +168,7 @@ impl Grower<'_> {
     }
 
     /// A branch and its profit; a leaf if it would have no more than `need`.
-    fn node(&self, mut bud: Bud, orders: &Orders, need: f64, room: &mut Room) -> Result<(Node, f64)> {
+    fn node(&self, mut bud: Bud, orders: &Orders, need: f64, scratch: &mut Scratch) -> Result<(Node, f64)> {
         let node =
             |headcount: Headcount, split| Node { counts: headcount.counts, split, scores: OnceLock::new() };
         if bud.promise <= need {
@@ -169,7 +177,7 @@ impl Grower<'_> {
         let large = bud.bundles.len() * self.features.len() > PARALLEL_CELLS;
         let narrowed = orders.narrowed(bud.bundles, &mut bud.members);
         let orders = narrowed.as_ref().unwrap_or(orders);
-        let best = self.best_split(&bud, orders, large, room);
+        let best = self.best_split(&bud, orders, large, scratch);
         let Bud { bundles, mut members, levels, headcount, depth, .. } = bud;
         let Some((gain, split)) = best else { return Ok((node(headcount, None), 0.0)) };
         self.job.check()?;
@@ -190,22 +198,23 @@ impl Grower<'_> {
                 |levels| self.layout.divide(self.sample.frame.codes(), levels, [left.bundles, right.bundles]);
             (left.levels, right.levels) = levels.map(divide).map(<(_, _)>::from).unzip();
         }
-        let grow =
-            |bud, other: f64, room: &mut Room| self.node(bud, orders, (need - own - other).max(0.0), room);
+        let grow = |bud, other: f64, scratch: &mut Scratch| {
+            self.node(bud, orders, (need - own - other).max(0.0), scratch)
+        };
         let promises = (left.promise, right.promise);
         let (left, right) = if large {
             let (left, right) = rayon::join(
-                || grow(left, promises.1, room),
-                || grow(right, promises.0, &mut Room::default()),
+                || grow(left, promises.1, scratch),
+                || grow(right, promises.0, &mut Scratch::default()),
             );
             (left?, right?)
         } else if right.bundles.len() < left.bundles.len() {
             // What the smaller side falls short of its promise may spare work on the larger.
-            let right = grow(right, promises.0, room)?;
-            (grow(left, right.1, room)?, right)
+            let right = grow(right, promises.0, scratch)?;
+            (grow(left, right.1, scratch)?, right)
         } else {
-            let left = grow(left, promises.1, room)?;
-            let right = grow(right, left.1, room)?;
+            let left = grow(left, promises.1, scratch)?;
+            let right = grow(right, left.1, scratch)?;
             (left, right)
         };
         let (profit, children) = (own + left.1 + right.1, [left.0, right.0]);

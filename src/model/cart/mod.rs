@@ -103,7 +103,7 @@ impl Sorted<'_> {
             [1.0].into_iter().chain(steps.array_windows().map(|[a, b]| (a * b).sqrt())).collect();
         let features = Feature::all(sample.frame);
         let parts = Parts { folds: &folds, chosen: &Vec::from_iter(0..folds.len()) };
-        let errors = sample.without_each(self.workspace(sample), parts, |fold, training| {
+        let errors = sample.without_each(grow::workspace(sample), parts, |fold, training| {
             let tree = grow::grow(self.settings, training, &self.orders, 0.0, job)?;
             let mut errors = vec![0.0; candidates.len()];
             for &row in &folds[fold] {
@@ -124,9 +124,9 @@ impl Sorted<'_> {
 }
 
 impl Learner for Sorted<'_> {
-    /// A bundle for each case, and the orders of some nodes.
+    /// Choosing cp grows several trees at once.
     fn workspace(&self, sample: &Sample) -> usize {
-        6 * sample.rows.len() + sample.cells() / 4
+        grow::workspace(sample) * if self.settings.cp.is_some() { 1 } else { 5 }
     }
 
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {

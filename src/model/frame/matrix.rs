@@ -11,7 +11,7 @@ const BLOCK: usize = 128;
 /// So many indicator cells are held whatever their share of the data.
 const FEW_INDICATORS: usize = 1 << 18;
 /// And so many cells of any kind, whatever else is held.
-const FEW_CELLS: usize = 2 << 20;
+const FEW_CELLS: usize = 1 << 20;
 
 pub struct Matrix {
     blocks: Vec<Box<[f64]>>,

@@ -9,40 +9,56 @@ use crate::model::whitening::Whitening;
 
 /// A linear map under which the distances are Euclidean.
 #[derive(Serialize, Deserialize)]
-#[serde(untagged)]
+#[serde(untagged, try_from = "Saved")]
 pub enum Metric {
     Triangular(Whitening),
     Ridge(Ridge),
 }
 
-/// The covariance is I + Z Z' once the terms are scaled. The squared distance of y is then the least value of
-/// |y - Z u|^2 + |u|^2, so y is mapped to those two parts. No matrix of terms by terms is needed.
-#[derive(Serialize, Deserialize)]
-#[serde(from = "Scaled")]
-pub struct Ridge {
-    #[serde(flatten)]
-    scaled: Scaled,
-    #[serde(skip)]
-    kept: Vec<usize>,
-    /// Of I + Z' Z.
-    #[serde(skip_serializing)]
-    inner: Whitening,
+/// The fields of either form. The derived reader would hold each number several times over, before it knew the form.
+#[derive(Deserialize)]
+struct Saved {
+    kept: Option<Vec<usize>>,
+    map: Option<DMatrix<f64>>,
+    log_determinant: Option<f64>,
+    scales: Option<DVector<f64>>,
+    z: Option<DMatrix<f64>>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Scaled {
+impl TryFrom<Saved> for Metric {
+    type Error = &'static str;
+
+    fn try_from(saved: Saved) -> Result<Self, Self::Error> {
+        match saved {
+            Saved { kept: Some(kept), map: Some(map), log_determinant: Some(log_determinant), .. } => {
+                Ok(Self::Triangular(Whitening { kept, map, log_determinant, closest_call: 0.0 }))
+            }
+            Saved { scales: Some(scales), z: Some(z), .. } => Ok(Self::Ridge(Ridge::new(scales, z))),
+            _ => Err("a covariance is incomplete"),
+        }
+    }
+}
+
+/// The covariance is I + Z Z' once the terms are scaled. The squared distance of y is then the least value of
+/// |y - Z u|^2 + |u|^2, so y is mapped to those two parts. No matrix of terms by terms is needed.
+#[derive(Serialize)]
+pub struct Ridge {
     /// 0 for a term that is set aside.
     scales: DVector<f64>,
     #[serde(serialize_with = "without_cases")]
     z: DMatrix<f64>,
+    #[serde(skip)]
+    kept: Vec<usize>,
+    /// Of I + Z' Z.
+    #[serde(skip)]
+    inner: Whitening,
 }
 
-impl From<Scaled> for Ridge {
-    fn from(scaled: Scaled) -> Self {
-        let Scaled { scales, z } = &scaled;
-        let inner = products(z) + DMatrix::identity(z.ncols(), z.ncols());
+impl Ridge {
+    fn new(scales: DVector<f64>, z: DMatrix<f64>) -> Self {
+        let inner = products(&z) + DMatrix::identity(z.ncols(), z.ncols());
         let kept = (0..scales.len()).filter(|&term| scales[term] > 0.0).collect();
-        Self { kept, inner: Whitening::of(inner, 0..z.ncols()), scaled }
+        Self { kept, inner: Whitening::of(inner, 0..z.ncols()), scales, z }
     }
 }
 
@@ -67,7 +83,8 @@ impl Metric {
         }
         let mut scales = DVector::zeros(ridge.len());
         varying.iter().for_each(|&term| scales[term] = ridge[term].sqrt().recip());
-        Ok(Self::Ridge(Scaled { z: with_scales(root, &scales), scales }.into()))
+        let z = with_scales(root, &scales);
+        Ok(Self::Ridge(Ridge::new(scales, z)))
     }
 
     /// The terms that are not set aside, ascending.
@@ -89,8 +106,8 @@ impl Metric {
     pub fn log_determinant(&self) -> f64 {
         match self {
             Self::Triangular(whitening) => whitening.log_determinant,
-            Self::Ridge(Ridge { scaled, kept, inner }) => {
-                inner.log_determinant - 2.0 * kept.iter().map(|&term| scaled.scales[term].ln()).sum::<f64>()
+            Self::Ridge(Ridge { scales, kept, inner, .. }) => {
+                inner.log_determinant - 2.0 * kept.iter().map(|&term| scales[term].ln()).sum::<f64>()
             }
         }
     }
@@ -99,7 +116,7 @@ impl Metric {
     pub fn images(&self, columns: DMatrix<f64>) -> DMatrix<f64> {
         match self {
             Self::Triangular(whitening) => &whitening.map * columns,
-            Self::Ridge(Ridge { scaled: Scaled { scales, z }, inner, .. }) => {
+            Self::Ridge(Ridge { scales, z, inner, .. }) => {
                 let mut rest = with_scales(columns, scales);
                 let slopes = across(&inner.map, &(&inner.map * across(z, &rest)));
                 rest.gemm(-1.0, z, &slopes, 1.0);
@@ -114,7 +131,7 @@ impl Metric {
     pub fn weights(&self, images: &DMatrix<f64>) -> DMatrix<f64> {
         match self {
             Self::Triangular(whitening) => images.tr_mul(&whitening.map),
-            Self::Ridge(Ridge { scaled: Scaled { scales, .. }, .. }) => {
+            Self::Ridge(Ridge { scales, .. }) => {
                 with_scales(images.rows(0, scales.len()).into(), scales).transpose()
             }
         }

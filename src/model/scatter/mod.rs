@@ -5,11 +5,12 @@ mod panels;
 use nalgebra::{DMatrix, DMatrixView, DMatrixViewMut, DVector};
 pub use panels::{Panels, SHARE};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_untagged::UntaggedEnumVisitor;
 
 use super::frame::Matrix;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum Scatter {
     /// Empty without cases. Until it is mirrored, only the upper triangle counts.
@@ -19,6 +20,20 @@ pub enum Scatter {
         #[serde(serialize_with = "without_cases")]
         root: DMatrix<f64>,
     },
+}
+
+/// The derived reader would hold each number several times over, before it knew the form.
+impl<'de> Deserialize<'de> for Scatter {
+    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Root {
+            root: DMatrix<f64>,
+        }
+        UntaggedEnumVisitor::new()
+            .seq(|matrix| matrix.deserialize().map(Self::Full))
+            .map(|fields| fields.deserialize().map(|Root { root }| Self::Root { root }))
+            .deserialize(reader)
+    }
 }
 
 /// A root's columns would give every training case away. So a file gets the triangular root, which tells no more than
