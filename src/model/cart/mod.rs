@@ -105,15 +105,12 @@ impl Sorted<'_> {
         let parts = Parts { folds: &folds, chosen: &Vec::from_iter(0..folds.len()) };
         let errors = sample.without_each(grow::workspace(sample), parts, |fold, training| {
             let tree = grow::grow(self.settings, training, &self.orders, 0.0, job)?;
-            let mut errors = vec![0.0; candidates.len()];
-            for &row in &folds[fold] {
-                let mut node = &tree;
-                for (errors, cp) in errors.iter_mut().zip(&candidates) {
-                    node = node.descend(&features, row, cp * tree.errors());
-                    *errors += f64::from(node.majority() != sample.label(row));
-                }
-            }
-            Ok(errors)
+            let prices = Vec::from_iter(candidates.iter().map(|cp| cp * tree.errors()));
+            Ok(tree.errors_by_price(
+                &features,
+                folds[fold].iter().map(|&row| (row, sample.label(row))),
+                &prices,
+            ))
         })?;
         let errors: Vec<f64> =
             (0..candidates.len()).map(|at| errors.iter().map(|fold| fold[at]).sum()).collect();

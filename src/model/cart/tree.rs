@@ -114,6 +114,31 @@ impl Node {
         node
     }
 
+    /// How many of some rows, each with its class, are misclassified at each of the descending `prices`.
+    pub fn errors_by_price(
+        &self,
+        features: &[Feature],
+        cases: impl Iterator<Item = (u32, usize)>,
+        prices: &[f64],
+    ) -> Vec<f64> {
+        // A row stays in one leaf over a run of prices, so only the ends of the run are marked.
+        let mut errors = vec![0.0; prices.len() + 1];
+        for (row, class) in cases {
+            let (mut leaf, mut start) = (self, 0);
+            while let Some(&price) = prices.get(start) {
+                leaf = leaf.descend(features, row, price);
+                let prunes = |price: &f64| leaf.split.as_ref().is_none_or(|split| split.worth <= *price);
+                let (end, error) = (prices.partition_point(prunes), f64::from(leaf.majority() != class));
+                errors[start] += error;
+                errors[end] -= error;
+                start = end;
+            }
+        }
+        (1..prices.len()).for_each(|at| errors[at] += errors[at - 1]);
+        errors.truncate(prices.len());
+        errors
+    }
+
     /// Every node, with its depth.
     pub fn walk(&self) -> impl Iterator<Item = (usize, &Self)> {
         let mut pending = vec![(0, self)];

@@ -182,12 +182,12 @@ impl Learner for Settings {
         }
     }
 
-    /// A scatter, a covariance and a whitening; and for a robust search, copies of the cases.
+    /// A scatter, a covariance and a whitening; and for a robust search, a copy of the cases and their distances.
     fn workspace(&self, sample: &Sample) -> usize {
         let (terms, cases) = (self.terms(sample), sample.rows.len());
         let matrices = if self.quadratic { 1 + sample.classes.len() } else { 1 };
         let columns = if self.scatters().are_roots(terms, sample) { cases } else { matrices * terms };
-        3 * terms * (columns + if self.robust { cases } else { 0 })
+        3 * terms * columns + if self.robust { (terms + 4) * cases } else { 0 }
     }
 }
 

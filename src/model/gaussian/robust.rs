@@ -1,11 +1,13 @@
 //! The deterministic minimum covariance determinant of Hubert, Rousseeuw and Verdonck (2012), with
 //! three quarters of the cases in the subset and one step of reweighting.
 
+use std::cmp::Ordering;
+
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use crate::base::numeric::{eigen, mean_and_sd, median, median_and_mad, normal_quantile};
+use crate::base::numeric::{eigen, indices_where, mean_and_sd, median, median_and_mad, normal_quantile};
 use crate::base::{Job, Result};
 use crate::model::frame::Coding;
 use crate::model::interface::Sample;
@@ -16,6 +18,8 @@ const SUBSET_SHARE: f64 = 0.75;
 const CUTOFF: f64 = 0.975;
 /// The starts are compared on at most this many cases; the best is then refined on all.
 const START_CASES: usize = 1500;
+/// How many cases one thread takes at a time.
+const BLOCK: usize = 1024;
 
 /// The rows that are not outlying, and for each scatter matrix the factor that makes up for the cut
 /// tails. Outliers are sought in each class, or in the residuals from the class medians pooled.
@@ -27,17 +31,15 @@ pub fn regular_cases(
 ) -> Result<(Vec<u32>, Vec<f64>)> {
     let mut terms = sample.frame.schema.terms(coding);
     terms.retain(|term| !term.is_indicator());
-    let measure =
-        |rows: &[u32]| DMatrix::from_vec(terms.len(), rows.len(), sample.frame.terms_of(&terms, rows));
     let mut classes = vec![Vec::new(); sample.classes.len()];
     sample.rows.iter().for_each(|&row| classes[sample.label(row)].push(row));
     let middle = |rows: &Vec<u32>| {
-        measure(rows).row_iter().map(|values| median(&mut Vec::from_iter(values.iter().copied()))).collect()
+        terms.par_chunks(1).map(|term| median(&mut sample.frame.terms_of(term, rows))).collect()
     };
     let medians: Vec<Vec<f64>> = classes.par_iter().map(middle).collect();
     let sets = if by_class { classes.clone() } else { vec![sample.rows.to_vec()] };
     let search = |rows: &Vec<u32>| {
-        let mut residuals = measure(rows);
+        let mut residuals = DMatrix::from_vec(terms.len(), rows.len(), sample.frame.terms_of(&terms, rows));
         for (case, &row) in residuals.as_mut_slice().chunks_mut(terms.len().max(1)).zip(rows) {
             case.iter_mut().zip(&medians[sample.label(row)]).for_each(|(x, median)| *x -= median);
         }
@@ -66,15 +68,17 @@ fn robust_scale(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
 }
 
 /// The positions of the regular columns of `cases`, and the consistency factor.
-fn regular(cases: DMatrix<f64>, job: &Job) -> Result<(Vec<usize>, f64)> {
-    let count = cases.ncols();
-    let scales: Vec<(f64, f64)> = cases.row_iter().map(|term| robust_scale(term.iter().copied())).collect();
-    let varying: Vec<usize> = (0..scales.len()).filter(|&term| scales[term].1 > 0.0).collect();
-    let standard = |term: usize, case: usize| {
-        ((cases[(varying[term], case)] - scales[varying[term]].0) / scales[varying[term]].1).clamp(-1e8, 1e8)
-    };
-    let z = DMatrix::from_fn(varying.len(), count, standard);
-    drop(cases);
+fn regular(mut cases: DMatrix<f64>, job: &Job) -> Result<(Vec<usize>, f64)> {
+    let (width, count) = cases.shape();
+    let scale = |term: usize| robust_scale(cases.as_slice().iter().skip(term).step_by(width).copied());
+    let scales: Vec<(f64, f64)> = (0..width).into_par_iter().map(scale).collect();
+    cases.as_mut_slice().par_chunks_mut(width.max(1)).with_min_len(BLOCK).for_each(|case| {
+        case.iter_mut()
+            .zip(&scales)
+            .for_each(|(x, (centre, scale))| *x = ((*x - centre) / scale).clamp(-1e8, 1e8));
+    });
+    let varying = indices_where(0..width, |term| scales[term].1 > 0.0);
+    let z = if varying.len() < width { { cases }.select_rows(&varying) } else { cases };
     let everything = Ok(((0..count).collect(), 1.0));
     if z.is_empty() || count < z.nrows() + 3 {
         return everything;
@@ -116,17 +120,35 @@ fn subset_size(z: &DMatrix<f64>) -> usize {
 
 /// The positions of the `count` least distances, ascending.
 fn nearest(distances: &[f64], count: usize) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..distances.len()).collect();
-    order.select_nth_unstable_by(count - 1, |&a, &b| distances[a].total_cmp(&distances[b]).then(a.cmp(&b)));
-    order.truncate(count);
-    order.sort_unstable();
-    order
+    let mut sorted = distances.to_vec();
+    let (less, &mut last, _) = sorted.select_nth_unstable_by(count - 1, f64::total_cmp);
+    let mut ties = 1 + less.iter().filter(|distance| distance.total_cmp(&last).is_eq()).count();
+    let is_near = |&case: &usize| match distances[case].total_cmp(&last) {
+        Ordering::Equal if ties > 0 => {
+            ties -= 1;
+            true
+        }
+        order => order.is_lt(),
+    };
+    (0..distances.len()).filter(is_near).collect()
 }
 
-fn mean_and_covariance(mut cases: DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
-    let mean = cases.column_mean();
-    cases.column_iter_mut().for_each(|mut case| case -= &mean);
-    (mean, &cases * cases.transpose() / cases.ncols() as f64)
+/// Of the `chosen` columns.
+fn mean_and_covariance(cases: &DMatrix<f64>, chosen: &[usize]) -> (DVector<f64>, DMatrix<f64>) {
+    let (width, count) = (cases.nrows(), chosen.len() as f64);
+    let case = |at: usize| &cases.as_slice()[at * width..][..width];
+    let mut mean = vec![0.0; width];
+    chosen.iter().for_each(|&at| mean.iter_mut().zip(case(at)).for_each(|(sum, x)| *sum += x));
+    mean.iter_mut().for_each(|sum| *sum /= count);
+    let scatter = |chosen: &[usize]| {
+        let mut cells = Vec::with_capacity(chosen.len() * width);
+        chosen.iter().for_each(|&at| cells.extend(case(at).iter().zip(&mean).map(|(x, mean)| x - mean)));
+        let centred = DMatrix::from_vec(width, chosen.len(), cells);
+        &centred * centred.transpose()
+    };
+    // The blocks' scatters are all held, so each must be well smaller than its block.
+    let scatters: Vec<_> = chosen.par_chunks(BLOCK.max(8 * width)).map(scatter).collect();
+    (mean.into(), scatters.into_iter().fold(DMatrix::zeros(width, width), |sum, part| sum + part) / count)
 }
 
 /// Rough but robust scatter matrices: of the hyperbolic tangents, the ranks, the normal scores, the
@@ -146,7 +168,7 @@ fn starts(z: &DMatrix<f64>) -> Vec<DMatrix<f64>> {
     let signs = DMatrix::from_fn(z.nrows(), count, |term, case| z[(term, case)] / norms[case].max(1e-12));
     let inner = z.select_columns(&nearest(&norms, count.div_ceil(2)));
     [z.map(f64::tanh), ranks.map(normal_quantile), ranks, signs, inner]
-        .map(|cases| mean_and_covariance(cases).1)
+        .map(|cases| mean_and_covariance(&cases, &Vec::from_iter(0..cases.ncols())).1)
         .into()
 }
 
@@ -175,8 +197,8 @@ impl Ellipsoid {
     fn squared_distances(&self, z: &DMatrix<f64>) -> Vec<f64> {
         let centre = &self.map * &self.centre;
         let mut distances = vec![0.0; z.ncols()];
-        distances.par_chunks_mut(1024).enumerate().for_each(|(block, out)| {
-            let whitened = &self.map * z.columns(1024 * block, out.len());
+        distances.par_chunks_mut(BLOCK).enumerate().for_each(|(block, out)| {
+            let whitened = &self.map * z.columns(BLOCK * block, out.len());
             crate::model::whitening::add_squared_distances(&whitened, centre.as_slice(), 1.0, 0, out);
         });
         distances
@@ -187,7 +209,7 @@ impl Ellipsoid {
         for _ in 0..100 {
             job.check()?;
             let (centre, covariance) =
-                mean_and_covariance(z.select_columns(&nearest(&self.squared_distances(z), subset_size(z))));
+                mean_and_covariance(z, &nearest(&self.squared_distances(z), subset_size(z)));
             let Whitening { map, log_determinant, .. } = Whitening::of(&covariance, 0..z.nrows());
             let gain = self.log_volume - log_determinant;
             if map.is_empty() || (gain.is_finite() && (map.nrows() < self.map.nrows() || gain <= 0.0)) {
