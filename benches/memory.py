@@ -1,4 +1,4 @@
-"""Runs each statement of the sweep as a process, and lists those over the memory goal: benches/run memory [THREADS...]."""
+"""Lists the statements of the sweep that pass the memory goal, each as a process: benches/run memory [THREADS...]."""
 
 import json
 import os

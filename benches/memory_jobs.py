@@ -29,7 +29,7 @@ def numbers(data: pl.DataFrame, script: str) -> int:
     by_class = sizes if compares or "qda" in script else []
     covariances = [data.height, *by_class] if compares or re.search("lda|qda", script) else []
     results = data.height * len(sizes) * (4 if compares else 2) + sum(terms * min(terms, n) for n in covariances)
-    return data.height * data.width + int(results)
+    return int(data.height * data.width + results)
 
 
 def jobs(shape: str) -> Iterator[tuple[int, str, str, int]]:

@@ -122,5 +122,12 @@ fn each_split_is_the_best_and_sends_the_cases_where_they_were_counted() {
         let root = grow(&settings, sample, &Orders::of(sample), 0.0, &job).unwrap();
         assert!(root.split.is_some());
         check(&root, sample, minbucket as u32);
+        let (features, prices) = (Feature::all(frame), [1e9, 5.0, 2.0, 2.0, 1.5, 1.0, 0.5, 0.0]);
+        let cases = || rows.iter().map(|&row| (row, sample.label(row)));
+        let errors = |price| {
+            cases().filter(|&(row, class)| root.descend(&features, row, price).majority() != class).count()
+                as f64
+        };
+        assert_eq!(root.errors_by_price(&features, cases(), &prices), prices.map(errors));
     }
 }

@@ -360,3 +360,39 @@ impl Fitted for Gaussian {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::data::{Column, Dataset};
+
+    /// With more cases than terms in all, a class of one case, and a class of none.
+    #[test]
+    fn the_roots_of_small_classes_give_what_their_full_matrices_give() {
+        let (job, cases, terms) = (Job::default(), 121, 80);
+        let mut random = job.random("test", 0);
+        let column =
+            |at| Column::numeric(format!("x{at}"), Vec::from_fn(cases, |_| random.random::<f64>().powi(3)));
+        let data = Arc::new(Dataset::new("test", (0..terms).map(column).collect()).unwrap());
+        let frame = &Frame::of(&data, &Vec::from_iter(data.columns()), &QDA).unwrap();
+        let rows = &Vec::from_iter(0..cases as u32);
+        let labels = &Vec::from_iter(rows.iter().map(|row| row / 20));
+        let sample = Sample { frame, labels, classes: &vec![String::new(); 8], rows };
+        for shrink in [None, Some(0.3), Some(1e-4)] {
+            let settings = Settings { quadratic: true, shrink, robust: false, coding: Coding::Bounds };
+            let [full, roots] = [Scatters::ByClass, Scatters::ShrunkByClass].map(|scatters| {
+                let moments =
+                    Summariser::new(&sample, Coding::Bounds, scatters, &job).unwrap().of(rows).unwrap();
+                assert_eq!(moments.scatters[0].root_columns() > 0, scatters == Scatters::ShrunkByClass);
+                let saved = serde_json::to_string(&settings.model(moments, &sample, 0).unwrap()).unwrap();
+                let model: Gaussian = serde_json::from_str(&saved).unwrap();
+                [model.scores(frame, rows, &job).unwrap(), model.plane().unwrap().shares].concat()
+            });
+            for (a, b) in full.into_iter().zip(roots) {
+                assert!(a == b || (a - b).abs() < 1e-8 * (1.0 + a.abs()), "{a} and {b}");
+            }
+        }
+    }
+}

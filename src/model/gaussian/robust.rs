@@ -223,3 +223,16 @@ impl Ellipsoid {
         Ok(self)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_equally_near_cases_the_first_are_taken() {
+        let distances = [2.0, 1.0, 9.0, 2.0, 0.0, 2.0];
+        assert_eq!(nearest(&distances, 2), [1, 4]);
+        assert_eq!(nearest(&distances, 4), [0, 1, 3, 4]);
+        assert_eq!(nearest(&distances, 6), [0, 1, 2, 3, 4, 5]);
+    }
+}

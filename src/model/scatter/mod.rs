@@ -257,6 +257,16 @@ pub fn with_scales(mut matrix: DMatrix<f64>, scales: &DVector<f64>) -> DMatrix<f
 mod tests {
     use super::*;
 
+    #[test]
+    fn a_root_of_several_bands_has_the_products_of_its_full_matrix() {
+        let root = DMatrix::from_fn(2100, 7, |term, case| ((term * (case + 2)) as f64).sin());
+        let scales = DVector::from_fn(2100, |term, _| 1.0 + term as f64 / 1000.0);
+        let scaled = with_scales(root.clone(), &scales);
+        assert!((products(&root) - root.tr_mul(&root)).amax() < 1e-10);
+        let norm = Scatter::Root { root }.squared_norm(&scales);
+        assert!((norm / scaled.tr_mul(&scaled).norm_squared() - 1.0).abs() < 1e-12);
+    }
+
     /// Turning a root's columns changes the cases that they stand for, but not the scatter.
     #[test]
     fn a_saved_root_has_the_scatter_and_not_the_cases() {
