@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 
 import polars as pl
-from harness import WORK
+from harness import WORK, run
 from sweep import SHAPES, opening
 
 
@@ -20,16 +20,15 @@ def scripts(statements: list[str]) -> Iterator[str]:
             fit = statement.split("; ")[:1]
 
 
-def numbers(data: pl.DataFrame, script: str) -> int:
-    """The data; each case's posteriors and distances, from each model; and the covariances of lda and qda."""
+def numbers(data: pl.DataFrame, start: str, script: str) -> int:
+    """The data, and the results: posteriors and distances, or each compared model's posteriors; and covariances."""
     sizes = data["class"].value_counts()["count"].to_list()
-    predictors = data.drop("class")
-    terms = sum(column.n_unique() - 1 if column.dtype == pl.String else 1 for column in predictors)
-    compares = "compare" in script
-    by_class = sizes if compares or "qda" in script else []
-    covariances = [data.height, *by_class] if compares or re.search("lda|qda", script) else []
-    results = data.height * len(sizes) * (4 if compares else 2) + sum(terms * min(terms, n) for n in covariances)
-    return int(data.height * data.width + results)
+    terms = sum(column.n_unique() - 1 if column.dtype == pl.String else 1 for column in data.drop("class"))
+    compared = [row["model"] for row in run(f"{start}; {script}").rows("compare")] if "compare" in script else []
+    models = " ".join([script, *compared])
+    covariances = [data.height] * bool(re.search("lda|qda", models)) + sizes * ("qda" in models)
+    model = sum(terms * min(terms, cases) for cases in covariances)
+    return int(data.height * (data.width + len(sizes) * max(2, len(compared))) + model)
 
 
 def jobs(shape: str) -> Iterator[tuple[int, str, str, int]]:
@@ -38,7 +37,7 @@ def jobs(shape: str) -> Iterator[tuple[int, str, str, int]]:
         data = make(size)
         data.write_parquet(WORK / f"sweep{size}.parquet")
         for script in scripts(statements):
-            yield size, opening(size), script, numbers(data, script)
+            yield size, opening(size), script, numbers(data, opening(size), script)
 
 
 if __name__ == "__main__":

@@ -2,10 +2,13 @@
 //! but they cost each thread several megabytes, so the program waits until the data is large.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 /// The fewest cells that get them: in all, and for each thread.
 const LARGE_CELLS: usize = 4_000_000;
 const THREAD_CELLS: usize = 1_500_000;
+/// After shorter work, fetching memory again would cost too large a share of the time.
+const LONG: Duration = Duration::from_millis(40);
 
 static IS_MANAGED: AtomicBool = AtomicBool::new(false);
 static POSTPONED: AtomicBool = AtomicBool::new(false);
@@ -28,9 +31,10 @@ pub fn expect_cells(cells: usize) {
     }
 }
 
-/// Gives freed memory back. The allocator would keep it while idle, and other threads would look elsewhere first.
-pub fn release() {
-    if IS_MANAGED.load(Relaxed) {
+/// Gives back the memory that work since `start` has freed. The allocator would keep it while idle, and other threads would
+/// look elsewhere first.
+pub fn release(start: Instant) {
+    if IS_MANAGED.load(Relaxed) && start.elapsed() > LONG {
         mimalloc::collect(true);
     }
 }

@@ -34,7 +34,12 @@ impl Room {
         let (next, workers) = (AtomicUsize::new(0), (self.0 / numbers.max(1)).max(1));
         let take = || {
             let at = next.fetch_add(1, Relaxed);
-            Some((at, work(items.get(at)?)))
+            let result = work(items.get(at)?);
+            if result.is_err() {
+                // Every earlier item has been taken, so the first error is the same on any threads.
+                next.fetch_max(items.len(), Relaxed);
+            }
+            Some((at, result))
         };
         let workers = 0..workers.min(items.len()).min(rayon::current_num_threads());
         let mut results: Vec<_> =
@@ -66,5 +71,12 @@ mod tests {
         }
         let fail = |&item: &usize| if item < 7 { Ok(()) } else { Err(Error::new(item.to_string())) };
         assert_eq!(pool.install(|| Room(100).each(1, &items, fail)).unwrap_err().to_string(), "7");
+        let tried = AtomicUsize::new(0);
+        let count = |item: &usize| {
+            tried.fetch_add(1, Relaxed);
+            fail(item)
+        };
+        assert!(Room(1).each(1, &items, count).is_err());
+        assert_eq!(tried.into_inner(), 8);
     }
 }

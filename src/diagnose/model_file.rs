@@ -2,6 +2,7 @@
 
 use std::io::BufReader;
 use std::path::Path;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -9,7 +10,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::checksum::checksum;
 use super::farness::Calibration;
-use crate::base::{Error, Job, Result, ensure, file};
+use crate::base::{Error, Job, Result, ensure, file, memory};
 use crate::model::{Model, Stored};
 
 const KIND: &str = "dda model";
@@ -46,9 +47,10 @@ fn restore(content: &RawValue) -> Result<Model> {
 impl Model {
     /// Writes the model to a file, atomically. Tells whether the file holds training rows.
     pub fn save(&self, path: impl AsRef<Path>, job: &Job) -> Result<bool> {
-        let (model, holds_rows) = self.stored(job)?;
+        let (start, (model, holds_rows)) = (Instant::now(), self.stored(job)?);
         let calibration = Calibration::of(self, job)?.as_deref().cloned();
         let content = to_raw_value(&Content { model, calibration }).map_err(plainly)?;
+        memory::release(start);
         // JSON has no infinity: a model that overflowed must fail now, not when it is needed.
         restore(&content).map_err(|error| {
             error.within("this model cannot be saved").help("rescale extreme predictors, and fit again")

@@ -22,10 +22,7 @@ pub fn run(state: State, call: Box<Call>, host: &mut dyn Host) -> Result<Context
     let (sender, receiver) = channel();
     let work = move || {
         drop(sender.send(context.run(&call)));
-        // After a short statement, fetching the memory again would cost more than the statement.
-        if start.elapsed() > POLL {
-            memory::release();
-        }
+        memory::release(start);
     };
     let worker = std::thread::Builder::new().stack_size(16 << 20).spawn(work)?;
     let result = loop {

@@ -28,6 +28,11 @@ pub trait Additive: Sync {
 
     /// Whether only a few totals may be held. Then the folds are taken in turn, and the threads share each.
     fn is_large(&self) -> bool;
+
+    /// How many parts they are then divided into. More parts hold fewer totals, but sum the rows more often.
+    fn ways(&self) -> usize {
+        2
+    }
 }
 
 /// How often so many folds are divided, if totals are small.
@@ -60,10 +65,10 @@ fn descend<A: Additive>(
         return visit(first, outside);
     }
     if adder.is_large() {
-        // Rows are summed again at each division, so that one total is held for each. More parts take fewer divisions.
-        let ways = if adder.sample().room().holds(4 * adder.size()) { 2 } else { 4 };
-        let (size, count) = (folds.len().div_ceil(ways), folds.len().div_ceil(folds.len().div_ceil(ways)));
-        for (at, (part, outside)) in folds.chunks(size).zip(std::iter::repeat_n(outside, count)).enumerate() {
+        // Rows are summed again at each division, so that one total is held for each.
+        let size = folds.len().div_ceil(adder.ways());
+        let outsides = std::iter::repeat_n(outside, folds.len().div_ceil(size));
+        for (at, (part, outside)) in folds.chunks(size).zip(outsides).enumerate() {
             let others = [&folds[..at * size], &folds[at * size + part.len()..]].concat().concat();
             descend(adder, part, first + at * size, adder.with_rows(outside, &others)?, visit)?;
         }

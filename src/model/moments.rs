@@ -164,6 +164,11 @@ impl Additive for Summariser<'_> {
             + if self.by_roots { width * self.sample.rows.len() } else { scatter }
     }
 
+    /// Where one total far outweighs the data, summing is the lesser part of a fit.
+    fn ways(&self) -> usize {
+        if self.size() > 8 * self.sample.cells() { 4 } else { 2 }
+    }
+
     /// Whether ten folds' moments would outweigh the data.
     fn is_large(&self) -> bool {
         let (Sample { frame, labels, .. }, width) = (self.sample, self.terms.width());
@@ -227,8 +232,7 @@ impl Moments {
         if self.scatters.len() > 1 && !is_root_smaller(terms, columns) {
             sum = sum.in_full();
         }
-        sum.scale(self.freedom().max(1.0).recip());
-        sum
+        sum.over(self.freedom())
     }
 
     /// Its diagonal.

@@ -1,7 +1,5 @@
 //! Whitening, and the distances that it gives.
 
-use std::borrow::Borrow;
-
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -30,12 +28,11 @@ impl Whitening {
     pub const TOLERANCE: f64 = 1e-8;
 
     /// Inverts the Cholesky factor of the ascending `candidates`, and skips those that depend on earlier ones.
-    /// A covariance that is handed over makes room for the map.
-    pub fn of(given: impl Borrow<DMatrix<f64>>, candidates: impl Iterator<Item = usize>) -> Self {
-        let covariance = given.borrow();
+    /// The map takes the covariance's memory.
+    pub fn of(covariance: DMatrix<f64>, candidates: impl Iterator<Item = usize>) -> Self {
         let sd: Vec<f64> = covariance.diagonal().iter().map(|variance| variance.sqrt()).collect();
         if sd.len() <= BLOCK {
-            return Self::term_by_term(covariance, &sd, candidates);
+            return Self::term_by_term(&covariance, &sd, candidates);
         }
         // Each band is a block's rows of the map, as far as its last term.
         let (mut candidates, mut bands) = (candidates.peekable(), Vec::<DMatrix<f64>>::new());
@@ -73,8 +70,11 @@ impl Whitening {
             kept.extend(own.kept.iter().map(|term| start + term));
             log_determinant += own.log_determinant;
         }
-        drop(given);
-        let (mut map, mut row) = (DMatrix::zeros(kept.len(), sd.len()), 0);
+        let mut cells = Vec::from(covariance.data);
+        cells.clear();
+        cells.resize(kept.len() * sd.len(), 0.0);
+        cells.shrink_to_fit();
+        let (mut map, mut row) = (DMatrix::from_vec(kept.len(), sd.len(), cells), 0);
         for band in bands {
             map.view_mut((row, 0), band.shape()).copy_from(&band);
             row += band.nrows();
@@ -109,7 +109,10 @@ impl Whitening {
     /// Of all the terms of a covariance in either form.
     pub fn of_scatter(covariance: Scatter) -> Result<Self> {
         match covariance {
-            Scatter::Full(matrix) => Ok(Self::of(&matrix, 0..matrix.nrows())),
+            Scatter::Full(matrix) => {
+                let terms = matrix.nrows();
+                Ok(Self::of(matrix, 0..terms))
+            }
             Scatter::Root { root } => {
                 Self::of_root(&root, &DVector::zeros(root.nrows()), &Vec::from_iter(0..root.nrows()))
             }
@@ -214,7 +217,8 @@ mod tests {
             x.fill_row(2, 0.0);
             x.set_row(terms - 1, &(x.row(0) - x.row(terms - 3)));
             let (covariance, candidates) = (&x * x.transpose(), (0..terms).filter(|&term| term != 4));
-            let Whitening { kept, map, log_determinant, .. } = Whitening::of(&covariance, candidates.clone());
+            let Whitening { kept, map, log_determinant, .. } =
+                Whitening::of(covariance.clone(), candidates.clone());
             assert_eq!(
                 kept,
                 Vec::from_iter(candidates.filter(|&term| term != 2 && term != terms - 1).take(cases))
@@ -223,7 +227,7 @@ mod tests {
             let factor = covariance.select_rows(&kept).select_columns(&kept).cholesky().unwrap();
             assert!((factor.ln_determinant() - log_determinant).abs() < 1e-8);
             let (cut, first) =
-                (Whitening::of(&covariance, 0..terms).within_rank(4), Whitening::of(&covariance, 0..5));
+                (Whitening::of(covariance.clone(), 0..terms).within_rank(4), Whitening::of(covariance, 0..5));
             assert_eq!(cut.kept, first.kept);
             assert!(
                 (cut.map - first.map).amax() + (cut.log_determinant - first.log_determinant).abs() < 1e-8

@@ -137,21 +137,24 @@ impl Tried for Settings {
         let mut trials = Trial::all(source, &cells, smoothing::lanes(self.lambda), job)?;
         let mut pending =
             vec![(0..class_sizes.len()).filter(|&class| class_sizes[class] > 0.0).collect::<Vec<_>>()];
-        let mut nodes = Vec::new();
+        let (mut splits, mut nodes) = (Vec::new(), Vec::new());
         while let Some(classes) = pending.pop() {
             if classes.len() > 1 {
                 let (groups, affinity) = coupling::split(&cells, &classes, self.by_cells, job)?;
-                let sizes =
-                    groups.each_ref().map(|group| group.iter().map(|&class| class_sizes[class]).sum());
                 pending.extend(groups.iter().rev().cloned());
-                nodes.push(Node { groups, sizes, affinity, rule: Rule::Lsr2, beta: 0.0, lane: 0 });
+                splits.push((groups, affinity));
             }
         }
         // From the leaves up, so that a group's sums come from those of its two parts.
-        for (at, node) in nodes.iter_mut().enumerate().rev() {
-            (node.rule, node.beta, node.lane) = self.combine(&trials, &node.groups, node.sizes);
-            trials.iter_mut().filter(|_| at > 0).for_each(|trial| trial.sums.pool(&node.groups));
+        while let Some((groups, affinity)) = splits.pop() {
+            let sizes = groups.each_ref().map(|group| group.iter().map(|&class| class_sizes[class]).sum());
+            let (rule, beta, lane) = self.combine(&trials, &groups, sizes);
+            if !splits.is_empty() {
+                trials.iter_mut().for_each(|trial| trial.sums.pool(&groups));
+            }
+            nodes.push(Node { groups, sizes, affinity, rule, beta, lane });
         }
+        nodes.reverse();
         Ok(Box::new(Hierm { settings: self.clone(), nodes, cells }))
     }
 }

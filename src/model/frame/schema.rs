@@ -43,21 +43,31 @@ pub struct Schema {
     pub variables: Vec<Variable>,
 }
 
+type Known = foldhash::HashSet<Arc<Vec<String>>>;
+
 impl Variable {
     pub fn levels(&self) -> Option<&[String]> {
         if let Measure::Categorical { levels } = &self.measure { Some(levels) } else { None }
     }
 
     /// The variable that a column is to a model, its values in that form, and how many are missing.
-    fn of(data: &Dataset, column: &Column, family: &Family) -> Result<(Self, Arc<Values>, usize)> {
+    /// Equal levels that are made from numbers are held once, in `known`.
+    fn of(
+        data: &Dataset,
+        column: &Column,
+        family: &Family,
+        known: &mut Known,
+    ) -> Result<(Self, Arc<Values>, usize)> {
         let (name, model) = (&column.name, family.name);
         let mut values = column.values.clone();
         if family.takes == Takes::Categories && values.categories().is_none() {
             let few = if let Values::Numeric(numbers) = &*values { few_whole_numbers(numbers) } else { None };
-            let Some(categories) = few else {
+            let Some(mut categories) = few else {
                 bail!("`{name}` holds measurements, and {model} needs categories";
                     "cut all such columns into categories with `bin`, or fit lda, qda, cart or knn");
             };
+            known.insert(categories.levels.clone());
+            categories.levels = known.get(&categories.levels).cloned().unwrap_or(categories.levels);
             values = Arc::new(Values::Categorical(categories));
         }
         let census = data.censuses.of(&column.values);
@@ -145,9 +155,11 @@ fn few_whole_numbers(numbers: &[f64]) -> Option<Categories> {
 impl Frame {
     /// The frame of training data, with a new schema.
     pub fn of(data: &Arc<Dataset>, columns: &[&Column], family: &Family) -> Result<Self> {
-        let one =
-            |column: &&Column| Variable::of(data, column, family).map_err(|error| error.about(&column.name));
-        let found: Vec<Result<_>> = columns.par_iter().with_min_len(columns_at_once(data)).map(one).collect();
+        let one = |known: &mut Known, column: &&Column| {
+            Variable::of(data, column, family, known).map_err(|error| error.about(&column.name))
+        };
+        let found: Vec<Result<_>> =
+            columns.par_iter().with_min_len(columns_at_once(data)).map_init(Known::default, one).collect();
         let (variables, columns, missing): (_, _, Vec<usize>) = found.into_iter().collect::<Result<_>>()?;
         let frame = Self::new(data.clone(), Arc::new(Schema { variables }), columns);
         Ok(Self { missing: missing.into_iter().sum::<usize>().into(), ..frame })

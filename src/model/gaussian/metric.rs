@@ -1,5 +1,7 @@
 //! Mahalanobis distances under a covariance that may be shrunk, and may be known only by its root.
 
+use std::borrow::Cow;
+
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
@@ -112,6 +114,22 @@ impl Metric {
         }
     }
 
+    /// The triangular form, if it has one or that is worth making for so many cases.
+    pub fn triangular(&self, cases: usize) -> Option<Cow<'_, Whitening>> {
+        let Ridge { scales, z, kept, .. } = match self {
+            Self::Triangular(whitening) => return Some(Cow::Borrowed(whitening)),
+            Self::Ridge(ridge) => ridge,
+        };
+        // For each term, about what a case then saves, and what the form costs.
+        let (terms, saving) = (z.nrows(), (8 * z.ncols() + 40).saturating_sub(z.nrows()));
+        (cases * saving > 2 * terms * terms).then(|| {
+            let covariance = products(&z.transpose()) + DMatrix::identity(terms, terms);
+            let mut whitening = Whitening::of(covariance, kept.iter().copied());
+            whitening.map.column_iter_mut().zip(scales).for_each(|(mut column, &scale)| column *= scale);
+            Cow::Owned(Whitening { log_determinant: self.log_determinant(), ..whitening })
+        })
+    }
+
     /// The image of each column.
     pub fn images(&self, columns: DMatrix<f64>) -> DMatrix<f64> {
         match self {
@@ -177,7 +195,10 @@ mod tests {
                 let images = metric.images(points.clone());
                 [images.tr_mul(&images), with_scales(metric.weights(&images).transpose(), &units)]
             };
-            for metric in [fresh, saved] {
+            let triangular =
+                fresh.triangular(1 << 20).map(|whitening| Metric::Triangular(whitening.into_owned()));
+            assert_eq!(triangular.is_some(), cases > 0);
+            for metric in [fresh, saved].into_iter().chain(triangular) {
                 assert_eq!(metric.kept(), full.kept());
                 assert!((metric.log_determinant() - full.log_determinant()).abs() < 100.0 * tolerance);
                 for (found, expected) in results(&metric).iter().zip(results(&full)) {

@@ -59,6 +59,9 @@ struct Settings {
     shrink: Option<f64>,
     robust: bool,
     coding: Coding,
+    /// A fold's model is neither saved nor shown, so its scatters can become its metrics.
+    #[serde(skip)]
+    is_fold: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,7 +80,13 @@ struct Gaussian {
 impl Settings {
     fn new(quadratic: bool, options: &Options) -> Self {
         let coding = if options.is("intervals", "logrange") { Coding::LogRange } else { Coding::Bounds };
-        Self { quadratic, shrink: options.maybe_number("shrink"), robust: options.flag("robust"), coding }
+        Self {
+            quadratic,
+            shrink: options.maybe_number("shrink"),
+            robust: options.flag("robust"),
+            coding,
+            is_fold: false,
+        }
     }
 
     fn terms(&self, sample: &Sample) -> usize {
@@ -94,10 +103,13 @@ impl Settings {
 
     /// The one constructor, for whole samples and for folds. `sample` is read only for `shrink=auto`
     /// and for names.
-    fn model(&self, moments: Moments, sample: &Sample, outliers: usize) -> Result<Gaussian> {
+    fn model(&self, mut moments: Moments, sample: &Sample, outliers: usize) -> Result<Gaussian> {
         ensure!(moments.freedom() > 0.0, "no class has two cases, so no variance can be estimated"; "add cases, or fit knn");
-        let covariance = moments.covariance();
-        let target = shrinkage::Target::new(&moments);
+        let (target, of_classes) =
+            (shrinkage::Target::new(&moments), self.quadratic.then(|| moments.covariance()));
+        let mut scatters =
+            if self.is_fold { std::mem::take(&mut moments.scatters) } else { moments.scatters.clone() };
+        let covariance = of_classes.unwrap_or_else(|| scatters.remove(0).over(moments.freedom()));
         let amount = |covariance: &Scatter, class: Option<usize>| {
             self.shrink
                 .unwrap_or_else(|| target.ledoit_wolf(covariance, &moments, sample, self.coding, class))
@@ -113,14 +125,13 @@ impl Settings {
         let mut classes = Vec::new();
         if self.quadratic {
             shrinkage.clear();
-            for (class, (scatter, &cases)) in moments.scatters.iter().zip(&moments.counts).enumerate() {
+            for (class, (scatter, &cases)) in scatters.into_iter().zip(&moments.counts).enumerate() {
                 if cases == 0.0 {
                     shrinkage.push(0.0);
                     classes.push(None);
                     continue;
                 }
-                let mut covariance = scatter.clone();
-                covariance.scale((cases - 1.0).max(1.0).recip());
+                let covariance = scatter.over(cases - 1.0);
                 shrinkage.push(amount(&covariance, Some(class)));
                 let own = target.metric(covariance, cases - 1.0, shrinkage[class], pooled.kept())?;
                 if let Some(&term) = pooled.kept().iter().find(|term| own.kept().binary_search(term).is_err())
@@ -161,13 +172,14 @@ impl Learner for Settings {
     }
 
     fn fit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<()> {
+        let of_fold = &Self { is_fold: true, ..*self };
         // Roots are no quicker to merge than to make.
         if self.robust || self.shrink.is_none() || self.scatters().are_roots(self.terms(sample), sample) {
-            return refit_folds(self, sample, parts, job, visit);
+            return refit_folds(of_fold, sample, parts, job, visit);
         }
         let summariser = Summariser::new(sample, self.coding, self.scatters(), job)?;
         summariser
-            .without_each(parts, &|fold, moments| visit(fold, self.model(moments, sample, 0).map(boxed)))
+            .without_each(parts, &|fold, moments| visit(fold, of_fold.model(moments, sample, 0).map(boxed)))
     }
 
     fn omit_cases(&self, sample: &Sample, parts: Parts, job: &Job, visit: &VisitAlike) -> Result<Vec<usize>> {
@@ -206,13 +218,12 @@ impl Gaussian {
         if !self.settings.quadratic {
             shared.push((&self.pooled, Vec::from_iter(self.moments.present())));
         }
-        for (class, own) in self.classes.iter().enumerate() {
-            match own {
-                Some(Metric::Triangular(own)) => {
-                    bands.push((class, quadratic::Bands::new(own, &means.column(class).into())))
-                }
-                Some(own) => shared.push((own, vec![class])),
-                None => {}
+        for (class, own) in
+            self.classes.iter().enumerate().filter_map(|(class, own)| Some((class, own.as_ref()?)))
+        {
+            match own.triangular(rows.len()) {
+                Some(own) => bands.push((class, quadratic::Bands::new(&own, &means.column(class).into()))),
+                None => shared.push((own, vec![class])),
             }
         }
         let centres = Vec::from_iter(
@@ -381,14 +392,16 @@ mod tests {
         let labels = &Vec::from_iter(rows.iter().map(|row| row / 20));
         let sample = Sample { frame, labels, classes: &vec![String::new(); 8], rows };
         for shrink in [None, Some(0.3), Some(1e-4)] {
-            let settings = Settings { quadratic: true, shrink, robust: false, coding: Coding::Bounds };
+            let settings =
+                Settings { quadratic: true, shrink, robust: false, coding: Coding::Bounds, is_fold: false };
             let [full, roots] = [Scatters::ByClass, Scatters::ShrunkByClass].map(|scatters| {
                 let moments =
                     Summariser::new(&sample, Coding::Bounds, scatters, &job).unwrap().of(rows).unwrap();
                 assert_eq!(moments.scatters[0].root_columns() > 0, scatters == Scatters::ShrunkByClass);
                 let saved = serde_json::to_string(&settings.model(moments, &sample, 0).unwrap()).unwrap();
                 let model: Gaussian = serde_json::from_str(&saved).unwrap();
-                [model.scores(frame, rows, &job).unwrap(), model.plane().unwrap().shares].concat()
+                let [few, many] = [&rows[..9], rows].map(|rows| model.scores(frame, rows, &job).unwrap());
+                [few, many, model.plane().unwrap().shares].concat()
             });
             for (a, b) in full.into_iter().zip(roots) {
                 assert!(a == b || (a - b).abs() < 1e-8 * (1.0 + a.abs()), "{a} and {b}");

@@ -153,7 +153,13 @@ mod tests {
                 &Vec::from_fn(cases, |case| if case == 0 && !quadratic { 4 } else { case as u32 % 3 });
             let rows = &Vec::from_iter(0..cases as u32);
             let sample = Sample { frame, labels, classes: &[const { String::new() }; 5], rows };
-            let settings = Settings { quadratic, shrink: Some(0.0), robust: false, coding: Coding::Bounds };
+            let settings = Settings {
+                quadratic,
+                shrink: Some(0.0),
+                robust: false,
+                coding: Coding::Bounds,
+                is_fold: false,
+            };
             let results = |model: &dyn Fitted, row: u32| -> Result<Vec<f64>> {
                 let scores = model.scores(frame, &[row], &job)?;
                 let odds = scores.iter().map(|score| score - scores[0]);

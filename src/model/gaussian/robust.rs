@@ -210,7 +210,7 @@ impl Ellipsoid {
             job.check()?;
             let (centre, covariance) =
                 mean_and_covariance(z, &nearest(&self.squared_distances(z), subset_size(z)));
-            let Whitening { map, log_determinant, .. } = Whitening::of(&covariance, 0..z.nrows());
+            let Whitening { map, log_determinant, .. } = Whitening::of(covariance, 0..z.nrows());
             let gain = self.log_volume - log_determinant;
             if map.is_empty() || (gain.is_finite() && (map.nrows() < self.map.nrows() || gain <= 0.0)) {
                 break;

@@ -141,7 +141,9 @@ impl Settings {
             DMatrix::from_diagonal(&DVector::from_fn(kept.len(), |at, _| {
                 (terms[kept[at]].unit / sd[at]).powi(2)
             }))
-        } else if kept.len() <= rank && Whitening::of(&within[0], 0..kept.len()).kept.len() == kept.len() {
+        } else if kept.len() <= rank
+            && Whitening::of(within[0].clone(), 0..kept.len()).kept.len() == kept.len()
+        {
             within[0].clone()
         } else {
             &within[0] + &within[1]

@@ -170,6 +170,12 @@ impl Scatter {
         }
     }
 
+    /// The covariance with so many degrees of `freedom`.
+    pub fn over(mut self, freedom: f64) -> Self {
+        self.scale(freedom.max(1.0).recip());
+        self
+    }
+
     /// Makes a term constant.
     pub fn clear(&mut self, term: usize) {
         match self {

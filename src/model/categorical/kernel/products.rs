@@ -23,7 +23,7 @@ const BLOCK: usize = 512;
 /// The members of all classes in turn.
 pub struct Columns {
     /// Variable by variable, their codes.
-    codes: Vec<Vec<u16>>,
+    codes: Vec<u16>,
     cases: Vec<f64>,
     /// Where each class's members start, and where the last one's end.
     starts: Vec<usize>,
@@ -32,13 +32,15 @@ pub struct Columns {
 impl Columns {
     fn new(cells: &Cells) -> Self {
         let members = || cells.members.iter().flatten();
-        let column = |variable: usize| members().map(|member| cells.row(member.0)[variable]).collect();
+        let mut codes = Vec::with_capacity(cells.member_count() * cells.levels.len());
+        (0..cells.levels.len())
+            .for_each(|variable| members().for_each(|member| codes.push(cells.row(member.0)[variable])));
         let ends = cells.members.iter().scan(0, |end, members| {
             *end += members.len();
             Some(*end)
         });
         Self {
-            codes: (0..cells.levels.len()).map(column).collect(),
+            codes,
             cases: members().map(|member| member.1.into()).collect(),
             starts: [0].into_iter().chain(ends).collect(),
         }
@@ -152,7 +154,9 @@ impl Cells {
         vectorised(
             #[inline(always)]
             || {
-                for (variable, (codes, &levels)) in columns.codes.iter().zip(&self.levels).enumerate() {
+                for (variable, (codes, &levels)) in
+                    columns.codes.chunks_exact(columns.cases.len()).zip(&self.levels).enumerate()
+                {
                     let (own, missing) = (query[variable], levels as u16);
                     let (shift, counts) =
                         (tables.base * u16::from(variable % tables.run > 0), u16::from(own != missing));
