@@ -2,6 +2,8 @@
 
 mod panels;
 
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DMatrixView, DMatrixViewMut, DVector};
 pub use panels::{Panels, SHARE};
 use rayon::prelude::*;
@@ -54,17 +56,26 @@ pub fn across<'a>(
     if few.ncols() < 6 {
         return many.tr_mul(&few);
     }
-    let mut sum = DMatrix::zeros(few.ncols(), many.ncols());
-    for (start, rows) in bands(few.nrows()) {
-        sum.gemm(1.0, &few.rows(start, rows).transpose(), &many.rows(start, rows), 1.0);
-    }
-    sum.transpose()
+    let of_band =
+        |rows: Range<usize>| few.rows_range(rows.clone()).transpose() * many.rows(rows.start, rows.len());
+    by_bands(0..few.nrows(), many.ncols(), &of_band).transpose()
 }
 
-/// The start and the size of each band of so many rows. Copies are made a band at a time.
-fn bands(rows: usize) -> impl Iterator<Item = (usize, usize)> {
-    const BAND: usize = 1024;
-    (0..rows).step_by(BAND).map(move |start| (start, BAND.min(rows - start)))
+/// The sum of `part` over bands of the `rows` of so many `columns`. A band's copy is small, and its part smaller still.
+fn by_bands(
+    rows: Range<usize>,
+    columns: usize,
+    part: &(impl Fn(Range<usize>) -> DMatrix<f64> + Sync),
+) -> DMatrix<f64> {
+    if rows.len() <= (8 * columns).max(1024) {
+        return part(rows);
+    }
+    let middle = rows.start.midpoint(rows.end);
+    let (first, second) = rayon::join(
+        || by_bands(rows.start..middle, columns, part),
+        || by_bands(middle..rows.end, columns, part),
+    );
+    first + second
 }
 
 /// The products of each pair of columns. Threads share the upper triangle.
@@ -209,14 +220,17 @@ impl Scatter {
                 columns.map(|(column, &own)| (column.component_mul(scales) * own).norm_squared()).sum()
             }
             Self::Root { root } => {
-                let of_band = |(start, rows)| {
-                    products(&with_scales(root.rows(start, rows).into(), &scales.rows(start, rows).into()))
+                let of_band = |rows: Range<usize>| {
+                    let (mut cells, scales) =
+                        (Vec::with_capacity(rows.len() * root.ncols()), &scales.as_slice()[rows.clone()]);
+                    for column in root.as_slice().chunks_exact(root.nrows().max(1)) {
+                        cells.extend(
+                            column[rows.clone()].iter().zip(scales).map(|(entry, scale)| entry * scale),
+                        );
+                    }
+                    products(&DMatrix::from_vec(rows.len(), root.ncols(), cells))
                 };
-                bands(root.nrows())
-                    .map(of_band)
-                    .reduce(|sum, part| sum + part)
-                    .unwrap_or_default()
-                    .norm_squared()
+                by_bands(0..root.nrows(), root.ncols(), &of_band).norm_squared()
             }
         }
     }
