@@ -1,4 +1,4 @@
-"""Lists the statements of the sweep that pass the memory goal, each as a process: benches/run memory [THREADS...]."""
+"""Lists the statements of the sweep over the memory goal, each run as a process: benches/run memory [THREADS...]."""
 
 import json
 import os

@@ -2,6 +2,7 @@
 //! three quarters of the cases in the subset and one step of reweighting.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
@@ -11,6 +12,7 @@ use crate::base::numeric::{eigen, indices_where, mean_and_sd, median, median_and
 use crate::base::{Job, Result};
 use crate::model::frame::Coding;
 use crate::model::interface::Sample;
+use crate::model::scatter::by_bands;
 use crate::model::whitening::Whitening;
 
 const SUBSET_SHARE: f64 = 0.75;
@@ -140,15 +142,15 @@ fn mean_and_covariance(cases: &DMatrix<f64>, chosen: &[usize]) -> (DVector<f64>,
     let mut mean = vec![0.0; width];
     chosen.iter().for_each(|&at| mean.iter_mut().zip(case(at)).for_each(|(sum, x)| *sum += x));
     mean.iter_mut().for_each(|sum| *sum /= count);
-    let scatter = |chosen: &[usize]| {
+    let scatter = |places: Range<usize>| {
+        let chosen = &chosen[places];
         let mut cells = Vec::with_capacity(chosen.len() * width);
         chosen.iter().for_each(|&at| cells.extend(case(at).iter().zip(&mean).map(|(x, mean)| x - mean)));
         let centred = DMatrix::from_vec(width, chosen.len(), cells);
         &centred * centred.transpose()
     };
-    // The blocks' scatters are all held, so each must be well smaller than its block.
-    let scatters: Vec<_> = chosen.par_chunks(BLOCK.max(8 * width)).map(scatter).collect();
-    (mean.into(), scatters.into_iter().fold(DMatrix::zeros(width, width), |sum, part| sum + part) / count)
+    let scatter = by_bands(0..chosen.len(), width, &scatter);
+    (mean.into(), scatter / count)
 }
 
 /// Rough but robust scatter matrices: of the hyperbolic tangents, the ranks, the normal scores, the

@@ -56,13 +56,12 @@ pub fn across<'a>(
     if few.ncols() < 6 {
         return many.tr_mul(&few);
     }
-    let of_band =
-        |rows: Range<usize>| few.rows_range(rows.clone()).transpose() * many.rows(rows.start, rows.len());
+    let of_band = |rows: Range<usize>| few.rows_range(rows.clone()).transpose() * many.rows_range(rows);
     by_bands(0..few.nrows(), many.ncols(), &of_band).transpose()
 }
 
 /// The sum of `part` over bands of the `rows` of so many `columns`. A band's copy is small, and its part smaller still.
-fn by_bands(
+pub fn by_bands(
     rows: Range<usize>,
     columns: usize,
     part: &(impl Fn(Range<usize>) -> DMatrix<f64> + Sync),
