@@ -15,19 +15,36 @@ def scripts(statements: list[str]) -> Iterator[str]:
     fit: list[str] = []
     for statement in statements:
         figure = ["classmap"] * statement.startswith('save "')
-        yield "; ".join([*(() if "fit " in statement else fit), *figure, statement])
+        stands_alone = "fit " in statement or statement.startswith("load model")
+        yield "; ".join([*(() if stands_alone else fit), *figure, statement])
         if statement.startswith("fit "):
             fit = statement.split("; ")[:1]
 
 
+def held(value: object) -> int:
+    """The numbers in some JSON of a model file, where a long string packs them at 8 bytes or fewer each."""
+    match value:
+        case dict():
+            return held(list(value.values()))
+        case list():
+            return sum(map(held, value))
+        case str():
+            return len(value) * 3 // 32 if len(value) > 10_000 else 0
+    return 1
+
+
 def numbers(data: pl.DataFrame, start: str, script: str) -> int:
-    """The data, and the results: posteriors and distances, or each compared model's posteriors; and covariances."""
+    """The data, and the results: posteriors and distances, or each compared model's posteriors; and the model."""
     sizes = data["class"].value_counts()["count"].to_list()
     terms = sum(column.n_unique() - 1 if column.dtype == pl.String else 1 for column in data.drop("class"))
     compared = [row["model"] for row in run(f"{start}; {script}").rows("compare")] if "compare" in script else []
     models = " ".join([script, *compared])
     covariances = [data.height] * bool(re.search("lda|qda", models)) + sizes * ("qda" in models)
     model = sum(terms * min(terms, cases) for cases in covariances)
+    if "save model" in script:
+        run(f"{start}; {script}")
+    if '"m.json"' in script:
+        model = max(model, held(json.loads((WORK / "m.json").read_text())))
     return int(data.height * (data.width + len(sizes) * max(2, len(compared))) + model)
 
 

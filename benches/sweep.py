@@ -33,19 +33,25 @@ def judged(*models: str) -> list[str]:
     return [f"fit {model}; eval" for model in models]
 
 
+def kept(*models: str) -> list[str]:
+    return [line for model in models for line in (f'fit {model}; save model "m.json"', 'load model "m.json"')]
+
+
 FIGURES = ["classmap", "silhouette", "mosaic", "qresid x1", "confusion", "suspects", "explain 1", "predict", "show"]
-SAVES = ['classmap; save "f.svg"', 'save "f.png"', 'save "f.pdf"', 'save "f.csv"', 'save model "f.json"']
+SAVES = ['classmap; save "f.svg"', 'save "f.png"', 'save "f.pdf"', 'save "f.csv"']
 FILES = [
     f'{verb} "d.{ending}"{rest}'
     for ending in ("csv", "xlsx", "parquet")
     for verb, rest in [("save data", " replace=true"), ("load", "")]
 ]
 EDITS = ["describe", "correlate", "derive y = log(abs(x1) + 1)", "filter x2 > 0", "bin", "corrupt", "split"]
-NUMERIC = [*judged("knn", "cart"), "classmap", *judged("qda shrink=auto", "lda"), "project", *FIGURES]
-CATEGORICAL = [*judged("cart", "fmm", "hierm"), "suspects", *judged("foim"), *FIGURES, "eval folds=loo"]
+NUMERIC = kept("knn", "cart", "qda shrink=auto", "lda shrink=auto")
+NUMERIC += [*judged("knn", "cart"), "classmap", *judged("qda shrink=auto", "lda"), "project", *FIGURES]
+CATEGORICAL = kept("cart", "hierm", "foim")
+CATEGORICAL += [*judged("cart", "fmm", "hierm"), "suspects", *judged("foim"), *FIGURES, "eval folds=loo"]
 EXTRAS = [*judged("cart cp=cv", "qda robust=true", "ifda", "qda"), "eval all", "eval folds=loo", "compare"]
 LEFT_OUT = [f"fit {model}; eval folds=loo" for model in ("lda", "knn")]
-INTERVAL = ["fit ifda", "eval", "project", "classmap", "suspects", "fit ifda delta=auto", "describe"]
+INTERVAL = [*kept("ifda"), "fit ifda", "eval", "project", "classmap", "suspects", "fit ifda delta=auto", "describe"]
 EXTERNAL = [
     'fit lda; predict; save "p.csv"',
     'load "p.csv" class=given ignore=[case]; fit external probs="p_"; eval all',
@@ -69,7 +75,7 @@ SHAPES: dict[str, tuple[int, Callable[[int], pl.DataFrame], list[str]]] = {
     "simulated": (10_000, lambda n: inputs.numeric(100, 2, 2), SIMULATED),
     "narrow": (30_000, lambda n: inputs.numeric(n, 3, 3), NUMERIC),
     "wide": (2_000, lambda n: inputs.numeric(n, 300, 3), [*NUMERIC, "eval folds=loo"]),
-    "wide-intervals": (2_000, lambda n: inputs.intervals(n, 50, 4), INTERVAL[:2]),
+    "wide-intervals": (2_000, lambda n: inputs.intervals(n, 50, 4), INTERVAL[:4]),
     "60-variables": (2_000, lambda n: inputs.categorical(n, 60, 3, 2), CATEGORICAL),
     "20-classes": (2_000, lambda n: inputs.categorical(n, 12, 20, 2), CATEGORICAL),
     "100-classes": (5_000, lambda n: inputs.numeric(n, 10, 100), NUMERIC),

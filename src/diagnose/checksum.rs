@@ -2,11 +2,11 @@
 //! text is read, since a tree of the values would take ten times the memory of a model.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::{fmt, io};
 
 use crc32fast::Hasher;
+use serde::Serialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
 
 /// The deepest tree has fewer than half as many levels.
 const DEPTH: usize = 400;
@@ -37,10 +37,20 @@ impl<'de> DeserializeSeed<'de> for Digest<'_> {
     }
 }
 
-impl Digest<'_> {
-    fn spelt<E>(self, value: Value) -> Result<(), E> {
-        self.hasher.update(value.to_string().as_bytes());
+impl io::Write for Digest<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.hasher.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+impl Digest<'_> {
+    fn spelt<E: Error>(self, value: impl Serialize) -> Result<(), E> {
+        serde_json::to_writer(self, &value).map_err(E::custom)
     }
 }
 
@@ -64,16 +74,16 @@ impl<'de> Visitor<'de> for Digest<'_> {
         self.visit_f64(number as f64)
     }
 
-    fn visit_bool<E>(self, truth: bool) -> Result<(), E> {
-        self.spelt(truth.into())
+    fn visit_bool<E: Error>(self, truth: bool) -> Result<(), E> {
+        self.spelt(truth)
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<(), E> {
-        self.spelt(text.into())
+    fn visit_str<E: Error>(self, text: &str) -> Result<(), E> {
+        self.spelt(text)
     }
 
-    fn visit_unit<E>(self) -> Result<(), E> {
-        self.spelt(Value::Null)
+    fn visit_unit<E: Error>(self) -> Result<(), E> {
+        self.spelt(())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {

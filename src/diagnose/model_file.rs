@@ -1,20 +1,19 @@
 //! Model files: a fitted model and its farness calibration as JSON, with a format version and a checksum.
 
-use std::io::BufReader;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
-use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::checksum::checksum;
 use super::farness::Calibration;
-use crate::base::{Error, Job, Result, ensure, file, memory};
+use crate::base::{Error, Job, Result, ensure, file};
 use crate::model::{Model, Stored};
 
 const KIND: &str = "dda model";
-const FORMAT: u64 = 2;
+const FORMAT: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Content<Fit> {
@@ -25,12 +24,13 @@ struct Content<Fit> {
 /// Any JSON object can be read as this.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Whole {
+struct Whole<'a> {
     kind: Value,
     format: Value,
     version: Value,
     checksum: Value,
-    content: Box<RawValue>,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
 }
 
 fn plainly(error: serde_json::Error) -> Error {
@@ -47,17 +47,18 @@ fn restore(content: &RawValue) -> Result<Model> {
 impl Model {
     /// Writes the model to a file, atomically. Tells whether the file holds training rows.
     pub fn save(&self, path: impl AsRef<Path>, job: &Job) -> Result<bool> {
-        let (start, (model, holds_rows)) = (Instant::now(), self.stored(job)?);
+        let (model, holds_rows) = self.stored(job)?;
         let calibration = Calibration::of(self, job)?.as_deref().cloned();
-        let content = to_raw_value(&Content { model, calibration }).map_err(plainly)?;
-        memory::release(start);
+        let text = serde_json::to_string(&Content { model, calibration }).map_err(plainly)?;
+        let content = serde_json::from_str(&text).map_err(plainly)?;
         // JSON has no infinity: a model that overflowed must fail now, not when it is needed.
-        restore(&content).map_err(|error| {
+        restore(content).map_err(|error| {
             error.within("this model cannot be saved").help("rescale extreme predictors, and fit again")
         })?;
         let (version, checksum) =
-            (env!("CARGO_PKG_VERSION").into(), checksum(content.get()).map_err(plainly)?.into());
-        let whole = Whole { kind: KIND.into(), format: FORMAT.into(), version, checksum, content };
+            (env!("CARGO_PKG_VERSION").into(), checksum(&text).map_err(plainly)?.into());
+        let whole =
+            Whole { kind: KIND.into(), format: FORMAT.into(), version, checksum, content: Some(content) };
         file::write(path.as_ref(), job, |out| {
             serde_json::to_writer(&mut *out, &whole).map_err(std::io::Error::from)?;
             Ok(writeln!(out)?)
@@ -72,17 +73,27 @@ impl Model {
             Error::new(format!("{name} is damaged, or is no model file: {why}"))
                 .help("fit the model and `save model` again")
         };
-        let whole: Whole = serde_json::from_reader(BufReader::new(file::decoded(file::open(path)?, None)))
-            .map_err(|error| damaged(&error))?;
+        let file = file::open(path)?;
+        let (size, mut reader) = (file.metadata()?.len(), BufReader::new(file::decoded(file, None)));
+        // A file of another kind is refused by its start, however large it is.
+        if reader.fill_buf().is_ok_and(|start| start.trim_ascii().first().is_some_and(|&first| first != b'{'))
+        {
+            return Err(damaged(&"it is not a JSON object"));
+        }
+        let mut text = String::new();
+        text.try_reserve_exact(size as usize).map_err(|error| damaged(&error))?;
+        reader.read_to_string(&mut text).map_err(|error| damaged(&error))?;
+        let whole: Whole = serde_json::from_str(&text).map_err(|error| damaged(&error))?;
         let format = whole
             .format
             .as_u64()
             .filter(|&format| format > 0 && whole.kind == KIND)
             .ok_or_else(|| damaged(&"it names no format version"))?;
         ensure!(format <= FORMAT, "{name} has format version {format}, from a newer dda; this one reads up to version {FORMAT}"; "upgrade dda");
-        if whole.checksum != checksum(whole.content.get()).map_err(|error| damaged(&error))? {
+        let content = whole.content.unwrap_or(RawValue::NULL);
+        if whole.checksum != checksum(content.get()).map_err(|error| damaged(&error))? {
             return Err(damaged(&"its checksum does not match"));
         }
-        restore(&whole.content).map_err(|error| damaged(&error))
+        restore(content).map_err(|error| damaged(&error))
     }
 }

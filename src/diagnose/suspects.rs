@@ -1,11 +1,10 @@
 //! The cases whose label or values deserve a second look.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::{ClassMap, require_pac};
 use crate::base::text::{count, grouped};
-use crate::base::{Job, Remark, Result, Table, Value, memory};
+use crate::base::{Job, Remark, Result, Table, Value};
 use crate::data::Values;
 use crate::evaluate::{Evaluation, Plan};
 use crate::model::{Model, TIE};
@@ -75,10 +74,8 @@ impl Suspects {
     /// Wrong labels distort the model that should expose them, so a second pass trains without the
     /// cases that the first doubts.
     pub fn new(model: &Model, plan: &Plan, prior: impl Into<Value>, cutoff: f64, job: &Job) -> Result<Self> {
-        let start = Instant::now();
         let mut evaluation = Evaluation::new(&Arc::new(model.with_prior(prior.into())?), plan, job)?;
         require_pac(&evaluation)?;
-        memory::release(start);
         let refits = evaluation.is_on_own_data() && !model.spec.is_external();
         let (left_out, mut remarks) = (if refits { doubted(&evaluation) } else { Vec::new() }, Vec::new());
         if !left_out.is_empty() {

@@ -1,7 +1,6 @@
 //! Several models on the same folds and the same cases, with a paired test against the best.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use statrs::distribution::{Binomial, DiscreteCDF};
 
@@ -10,7 +9,7 @@ use super::report::estimates;
 use super::{Average, Estimate, Evaluation, Index, On, Plan};
 use crate::base::numeric::{argmax, normal_cdf};
 use crate::base::text::count;
-use crate::base::{Error, Job, Remark, Result, Room, Style, Table, ensure, memory};
+use crate::base::{Error, Job, Remark, Result, Room, Style, Table, ensure};
 use crate::data::folds::by_key;
 use crate::data::{Dataset, MISSING};
 use crate::model::{FAMILIES, Model, Predictions, Spec, Task};
@@ -210,11 +209,7 @@ fn evaluate(
     };
     // Each model's folds may fill the room by themselves, unless the data is small.
     let cells = data.rows() * data.columns.len();
-    let evaluations = Room::beside(cells).each(20 * cells, entrants, |entrant| {
-        let (start, judged) = (Instant::now(), one(entrant));
-        memory::release(start);
-        Ok(judged)
-    })?;
+    let evaluations = Room::beside(cells).each(20 * cells, entrants, |entrant| Ok(one(entrant)))?;
     job.check().map(|()| evaluations)
 }
 

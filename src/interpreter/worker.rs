@@ -7,7 +7,8 @@ use super::Host;
 use crate::base::{Error, Job, Result, memory};
 use crate::command::{Call, Context, State};
 
-const POLL: Duration = Duration::from_millis(40);
+/// Memory can grow by several megabytes in this time.
+const POLL: Duration = Duration::from_millis(2);
 /// Shorter statements show no progress.
 const PATIENCE: Duration = Duration::from_millis(400);
 /// How long a cancelled statement may take to notice, before it is left to finish unheard.
@@ -26,7 +27,7 @@ pub fn run(state: State, call: Box<Call>, host: &mut dyn Host) -> Result<Context
     };
     let worker = std::thread::Builder::new().stack_size(16 << 20).spawn(work)?;
     let result = loop {
-        match receiver.recv_timeout(POLL) {
+        match receiver.recv_timeout(POLL).inspect_err(|_| memory::trim()) {
             Ok(result) => break result,
             Err(RecvTimeoutError::Disconnected) => break Err(defect(worker.join().err())),
             Err(RecvTimeoutError::Timeout) if host.is_interrupted() => {

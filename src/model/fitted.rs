@@ -31,7 +31,7 @@ pub struct Model {
 }
 
 /// What a model knows of its training data.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Facts {
     pub data: String,
     pub class_column: String,
@@ -326,10 +326,16 @@ impl Model {
     pub(crate) fn stored(&self, job: &Job) -> Result<(Stored<Arc<dyn Fitted>>, bool)> {
         let gauge = (!self.facts.schema.variables.is_empty()).then(|| self.gauge(job)).transpose()?;
         let gauge = gauge.filter(|gauge| !Arc::ptr_eq(&gauge.fitted, &self.fitted));
+        let Facts { data, class_column, classes, sizes, schema, edits } = self.facts.clone();
         let stored = Stored {
             name: self.spec.family.name.into(),
             options: self.spec.options.given().to_vec(),
-            facts: self.facts.clone(),
+            data,
+            class_column,
+            classes,
+            sizes,
+            schema,
+            edits,
             fill: self.fill().cloned(),
             fitted: self.fitted.clone(),
             gauge: gauge.clone().map(|gauge| (gauge.family.name.into(), gauge.fitted)),
@@ -353,9 +359,10 @@ impl Model {
             None => own.clone(),
         };
         let (fill, gauge) = (stored.fill.into(), gauge.into());
+        let Stored { data, class_column, classes, sizes, schema, edits, .. } = stored;
         Ok(Self {
             spec,
-            facts: stored.facts,
+            facts: Facts { data, class_column, classes, sizes, schema, edits },
             fitted: own.fitted,
             training: None,
             fill,
@@ -372,13 +379,18 @@ impl Cases {
     }
 }
 
-/// A model as it is saved, with each fit as itself or as its JSON.
+/// A model as it is saved, with each fit as itself or as its JSON. The [`Facts`] are spelt out, since serde would
+/// hold a flattened schema several times over as it read it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Stored<Fit> {
     name: String,
     options: Vec<(String, Value)>,
-    #[serde(flatten)]
-    facts: Facts,
+    data: String,
+    class_column: String,
+    classes: Arc<Vec<String>>,
+    sizes: Vec<f64>,
+    schema: Arc<Schema>,
+    edits: Vec<Arc<Edit>>,
     fill: Option<Fill>,
     fitted: Fit,
     gauge: Option<(String, Fit)>,

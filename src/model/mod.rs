@@ -18,6 +18,7 @@ mod interface;
 mod knn;
 mod moments;
 mod nearby;
+mod packed;
 mod predictions;
 mod scatter;
 mod screening;

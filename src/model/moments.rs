@@ -8,6 +8,7 @@ use super::additive::{self, Additive, FAN};
 use super::constancy::Constancy;
 use super::frame::{Coding, Terms};
 use super::interface::Sample;
+use super::packed;
 use super::scatter::{Panels, SHARE, Scatter};
 use crate::base::{Job, Result, limits};
 use crate::data::folds::Parts;
@@ -23,6 +24,7 @@ type Visit<'a> = dyn Fn(usize, Moments) -> Result<()> + Sync + 'a;
 pub struct Moments {
     pub counts: Vec<f64>,
     /// A column for each class.
+    #[serde(with = "packed")]
     pub means: DMatrix<f64>,
     /// Sums of squares and products about the class means: one for each class, or one pooled.
     pub scatters: Vec<Scatter>,

@@ -11,6 +11,7 @@ use super::frame::{Coding, Frame};
 use super::interface::{Family, Fitted, Learner, Names, Report, Sample};
 use super::knn::lanes::{LANES, Lanes, STEPS, each_marked, kth_least, least_by_lane, steps_by_lane};
 use super::knn::{Scaling, Space};
+use super::packed;
 use crate::base::numeric::{extent, median, vectorised};
 use crate::base::{Job, Remark, Result};
 use crate::data::MISSING;
@@ -86,7 +87,8 @@ impl Metric {
 #[derive(Serialize, Deserialize)]
 struct Members {
     rows: Vec<u32>,
-    coordinates: Vec<Option<f32>>,
+    #[serde(with = "packed")]
+    coordinates: Vec<f32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -164,7 +166,7 @@ fn capped(difference: f32, cap: f32) -> f32 {
 impl From<Members> for Tiles {
     fn from(Members { rows, coordinates }: Members) -> Self {
         let mut tiles = Self::with_room(rows.len(), (coordinates.len() / rows.len().max(1)).max(1));
-        tiles.extend(&rows, &Vec::from_iter(coordinates.into_iter().map(|x| x.unwrap_or(f32::NAN))));
+        tiles.extend(&rows, &coordinates);
         tiles
     }
 }
@@ -174,7 +176,7 @@ impl From<Tiles> for Members {
         let of_member = |member: usize| {
             axes[member / LANES * width..][..width].iter().map(move |axis| axis[member % LANES])
         };
-        let coordinates = (0..rows.len()).flat_map(of_member).map(|x| (!x.is_nan()).then_some(x)).collect();
+        let coordinates = (0..rows.len()).flat_map(of_member).collect();
         Self { rows, coordinates }
     }
 }
@@ -312,9 +314,10 @@ mod tests {
         {
             let value = |_| (!random.random_bool(gaps)).then(|| random.random_range(0..steps) as f32 / 64.0);
             let coordinates = Vec::from_fn(2 * size, value);
-            let tiles =
-                Tiles::from(Members { rows: (0..size as u32).collect(), coordinates: coordinates.clone() });
-            assert_eq!(Members::from(tiles.clone()).coordinates, coordinates);
+            let cells = coordinates.iter().map(|x| x.unwrap_or(f32::NAN)).collect();
+            let tiles = Tiles::from(Members { rows: (0..size as u32).collect(), coordinates: cells });
+            let saved = Members::from(tiles.clone()).coordinates.into_iter();
+            assert_eq!(Vec::from_iter(saved.map(|x| (!x.is_nan()).then_some(x))), coordinates);
             let all = coordinates.as_chunks::<2>().0;
             for (row, own) in all.iter().enumerate().step_by(1 + size / 50) {
                 let case = Vec::from_iter((0..2).filter_map(|axis| Some((axis, own[axis]?, 1.0))));

@@ -4,6 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::packed;
 use super::scatter::{Scatter, products};
 use crate::base::{Result, limits};
 
@@ -16,6 +17,7 @@ pub struct Whitening {
     /// The terms that are neither constant nor, within rounding, combinations of earlier ones.
     pub kept: Vec<usize>,
     /// A row for each kept term and a column for every term.
+    #[serde(with = "packed")]
     pub map: DMatrix<f64>,
     pub log_determinant: f64,
     /// The same terms would be kept if the share that each has to itself were multiplied or divided by any more than this.

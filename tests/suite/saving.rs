@@ -59,12 +59,21 @@ const WIDE: &str = "sim gaussian n=4 P=70";
 const MODELS_OF_FORMAT_2: [(&str, &str); 3] =
     [("knn", "use iris"), ("lda shrink=auto", WIDE), ("qda shrink=0.5", WIDE)];
 
+/// And format 3, with packed numbers.
+const WIDER: &str = "sim gaussian n=21 P=130";
+const MODELS_OF_FORMAT_3: [(&str, &str); 3] =
+    [("knn", WIDER), ("lda shrink=auto", WIDE), ("qda shrink=0.5", WIDER)];
+
 const JUDGED: &str = "predict on=data; classmap on=data";
 
 #[test]
 fn a_saved_model_gives_the_same_results_in_a_new_process() {
-    let others =
-        [("external probs=\"p_\"", "load \"t.csv\""), ("knn", "use penguins; filter sex == \"male\"")];
+    let others = [
+        ("external probs=\"p_\"", "load \"t.csv\""),
+        ("knn", "use penguins; filter sex == \"male\""),
+        ("knn", WIDER),
+        ("qda", "sim gaussian n=80 P=60"),
+    ];
     for (model, data) in MODELS.into_iter().chain(others) {
         let lab = Lab::with(csv("x,p_a,p_b,class", 20, |row| {
             format!("{},0.25,0.75,{}", row * row, ["a", "b"][row % 2])
@@ -96,8 +105,10 @@ fn a_saved_model_gives_the_same_results_in_a_new_process() {
 /// The fixtures are never written again: every later release must open them.
 #[test]
 fn files_of_every_format_still_open() {
-    let all = MODELS.map(|model| (1, model)).into_iter().chain(MODELS_OF_FORMAT_2.map(|model| (2, model)));
-    for (format, (model, data)) in all {
+    let all = (1..).zip([&MODELS[..], &MODELS_OF_FORMAT_2, &MODELS_OF_FORMAT_3]);
+    for (format, (model, data)) in
+        all.flat_map(|(format, models)| models.iter().map(move |model| (format, model)))
+    {
         let (mut lab, name) = (Lab::new(), model.split(' ').next().unwrap());
         lab.copy(&format!("tests/fixtures/format{format}"), ".");
         let (old, new) = (
@@ -144,12 +155,13 @@ fn a_damaged_or_newer_model_file_is_refused_and_training_rows_are_declared() {
     assert!(!lab.run("fit lda; save model \"m.json\"").says("training rows"));
     assert!(lab.run(&format!("{WIDE}; fit lda; save model \"wide.json\"")).says("training rows"));
     let good = lab.read("m.json");
-    let newer = good.replacen("\"format\":2", "\"format\":3", 1);
+    let newer = good.replacen("\"format\":3", "\"format\":4", 1);
     for (text, cause) in [
         (&good[..200], "damaged"),
         (&good.replacen("50.0", "51.0", 1), "damaged"),
         (&newer, "newer"),
         ("{}", "no model file"),
+        ("x,class\n1,a", "not a JSON object"),
     ] {
         lab.write("bad.json", text);
         assert_mentions(&lab.error("load model \"bad.json\""), &[cause]);

@@ -8,6 +8,8 @@ use super::{AHEAD, Frame, cached, prefetch};
 
 /// The rows in a block. Each block is made by itself, while it is in the cache.
 const BLOCK: usize = 128;
+/// How many rows are made at a time on their way to a matrix of their own.
+const GATHERED: usize = 32;
 /// So many indicator cells are held whatever their share of the data.
 const FEW_INDICATORS: usize = 1 << 18;
 /// And so many cells of any kind, whatever else is held.
@@ -80,11 +82,13 @@ impl Terms<'_> {
     /// A block of rows minus `origin`, each as a column.
     pub fn gather(&self, rows: &[u32], origin: &[f64]) -> DMatrix<f64> {
         let mut cells = Vec::with_capacity(rows.len() * origin.len());
-        self.with(rows, |matrix, rows| {
-            matrix
-                .each(rows)
-                .for_each(|terms| cells.extend(terms.iter().zip(origin).map(|(x, origin)| x - origin)));
-        });
+        for rows in rows.chunks(if self.held.is_some() { usize::MAX } else { GATHERED }) {
+            self.with(rows, |matrix, rows| {
+                matrix
+                    .each(rows)
+                    .for_each(|terms| cells.extend(terms.iter().zip(origin).map(|(x, origin)| x - origin)));
+            });
+        }
         DMatrix::from_vec(origin.len(), rows.len(), cells)
     }
 }

@@ -3,15 +3,16 @@
 use std::borrow::Cow;
 
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::base::Result;
-use crate::model::scatter::{Scatter, across, products, with_scales, without_cases};
+use crate::model::packed::Packed;
+use crate::model::scatter::{Scatter, across, products, with_scales};
 use crate::model::whitening::Whitening;
 
 /// A linear map under which the distances are Euclidean.
-#[derive(Serialize, Deserialize)]
-#[serde(untagged, try_from = "Saved")]
+#[derive(Serialize)]
+#[serde(untagged)]
 pub enum Metric {
     Triangular(Whitening),
     Ridge(Ridge),
@@ -19,24 +20,32 @@ pub enum Metric {
 
 /// The fields of either form. The derived reader would hold each number several times over, before it knew the form.
 #[derive(Deserialize)]
-struct Saved {
+pub struct Saved {
     kept: Option<Vec<usize>>,
-    map: Option<DMatrix<f64>>,
+    map: Option<Packed<DMatrix<f64>>>,
     log_determinant: Option<f64>,
     scales: Option<DVector<f64>>,
-    z: Option<DMatrix<f64>>,
+    norm: Option<f64>,
+    /// Format 2 has this in place of its `norm`.
+    z: Option<Packed<DMatrix<f64>>>,
 }
 
-impl TryFrom<Saved> for Metric {
-    type Error = &'static str;
-
-    fn try_from(saved: Saved) -> Result<Self, Self::Error> {
-        match saved {
-            Saved { kept: Some(kept), map: Some(map), log_determinant: Some(log_determinant), .. } => {
-                Ok(Self::Triangular(Whitening { kept, map, log_determinant, closest_call: 0.0 }))
+impl Saved {
+    /// The metric that was made from some multiple of a `scatter`.
+    pub fn restore(self, scatter: impl FnOnce() -> Scatter) -> Result<Metric, &'static str> {
+        const INCOMPLETE: &str = "a covariance is incomplete";
+        match self {
+            Self {
+                kept: Some(kept), map: Some(Packed(map)), log_determinant: Some(log_determinant), ..
+            } => Ok(Metric::Triangular(Whitening { kept, map, log_determinant, closest_call: 0.0 })),
+            Self { scales: Some(scales), z: Some(Packed(z)), .. } => Ok(Metric::Ridge(Ridge::new(scales, z))),
+            Self { scales: Some(scales), norm: Some(norm), .. } => {
+                let Scatter::Root { root } = scatter() else { return Err(INCOMPLETE) };
+                let z = with_scales(root, &scales);
+                let factor = if norm > 0.0 { norm / z.norm() } else { 0.0 };
+                Ok(Metric::Ridge(Ridge::new(scales, z * factor)))
             }
-            Saved { scales: Some(scales), z: Some(z), .. } => Ok(Self::Ridge(Ridge::new(scales, z))),
-            _ => Err("a covariance is incomplete"),
+            _ => Err(INCOMPLETE),
         }
     }
 }
@@ -47,13 +56,18 @@ impl TryFrom<Saved> for Metric {
 pub struct Ridge {
     /// 0 for a term that is set aside.
     scales: DVector<f64>,
-    #[serde(serialize_with = "without_cases")]
+    /// It is a multiple of a scaled root that the model saves anyway.
+    #[serde(rename = "norm", serialize_with = "norm")]
     z: DMatrix<f64>,
     #[serde(skip)]
     kept: Vec<usize>,
     /// Of I + Z' Z.
     #[serde(skip)]
     inner: Whitening,
+}
+
+fn norm<S: Serializer>(z: &DMatrix<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    z.norm().serialize(serializer)
 }
 
 impl Ridge {
@@ -188,9 +202,10 @@ mod tests {
                 DVector::from_fn(terms, |term, _| if term == 3 { 0.0 } else { amount * units[term].powi(2) });
             let candidates = Vec::from_iter((0..terms).filter(|&term| term != 26));
             let full = Metric::of(Scatter::Full(&root * root.transpose()), &ridge, &candidates).unwrap();
-            let fresh = Metric::of(Scatter::Root { root }, &ridge, &candidates).unwrap();
+            let fresh = Metric::of(Scatter::Root { root: root.clone() }, &ridge, &candidates).unwrap();
             assert_eq!(matches!(fresh, Metric::Ridge(_)), amount > 1e-6);
-            let saved = serde_json::from_value(serde_json::to_value(&fresh).unwrap()).unwrap();
+            let saved: Saved = serde_json::from_value(serde_json::to_value(&fresh).unwrap()).unwrap();
+            let saved = saved.restore(|| Scatter::Root { root: root * 3.0 }).unwrap();
             let results = |metric: &Metric| {
                 let images = metric.images(points.clone());
                 [images.tr_mul(&images), with_scales(metric.weights(&images).transpose(), &units)]

@@ -65,6 +65,7 @@ struct Settings {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(try_from = "Saved")]
 struct Gaussian {
     settings: Settings,
     moments: Moments,
@@ -75,6 +76,37 @@ struct Gaussian {
     shrinkage: Vec<f64>,
     /// How many cases the robust estimate left out.
     outliers: usize,
+}
+
+/// A [`Gaussian`] as it is read. Its metrics may need its scatters.
+#[derive(Deserialize)]
+struct Saved {
+    settings: Settings,
+    moments: Moments,
+    pooled: metric::Saved,
+    classes: Vec<Option<metric::Saved>>,
+    shrinkage: Vec<f64>,
+    outliers: usize,
+}
+
+impl TryFrom<Saved> for Gaussian {
+    type Error = &'static str;
+
+    fn try_from(saved: Saved) -> Result<Self, Self::Error> {
+        let Saved { settings, moments, pooled, classes, shrinkage, outliers } = saved;
+        let pooled = pooled.restore(|| moments.covariance())?;
+        let classes = classes.into_iter().zip(&moments.scatters);
+        let classes =
+            classes.map(|(own, scatter)| own.map(|own| own.restore(|| scatter.clone())).transpose());
+        Ok(Self {
+            settings,
+            pooled,
+            classes: classes.collect::<Result<_, _>>()?,
+            moments,
+            shrinkage,
+            outliers,
+        })
+    }
 }
 
 impl Settings {
@@ -203,9 +235,9 @@ impl Learner for Settings {
     }
 }
 
-/// How many rows of so many terms are scored together.
-fn rows_at_once(terms: usize) -> usize {
-    ((1 << 19) / terms.max(1)).clamp(16, 256)
+/// How many rows of so many terms are scored together, by a map with so many `outputs`. Each block reads the whole map.
+fn rows_at_once(terms: usize, outputs: usize) -> usize {
+    ((1 << 15) / terms.max(1)).max(outputs / 4).min((1 << 19) / terms.max(1)).clamp(16, 256)
 }
 
 impl Gaussian {
@@ -229,7 +261,7 @@ impl Gaussian {
         let centres = Vec::from_iter(
             shared.iter().map(|(metric, classes)| metric.images(means.select_columns(classes))),
         );
-        job.blocks(rows, rows_at_once(terms.width()), means.ncols(), |rows, out| {
+        job.blocks(rows, rows_at_once(terms.width(), terms.width()), means.ncols(), |rows, out| {
             if !bands.is_empty() {
                 terms.with(rows, |matrix, rows| {
                     quadratic::squared_distances(matrix, rows, origin.as_slice(), &bands, out)
@@ -267,7 +299,7 @@ impl Gaussian {
             if count > 0.0 { -centre.norm_squared() / 2.0 } else { f64::NEG_INFINITY }
         };
         let constants: Vec<f64> = centres.column_iter().zip(&self.moments.counts).map(constant).collect();
-        job.blocks(rows, rows_at_once(terms.width()), constants.len(), |rows, out| {
+        job.blocks(rows, rows_at_once(terms.width(), constants.len()), constants.len(), |rows, out| {
             let products = &weights * terms.gather(rows, origin.as_slice());
             out.iter_mut()
                 .zip(products.iter().zip(constants.iter().cycle()))

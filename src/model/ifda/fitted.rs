@@ -8,6 +8,7 @@ use crate::base::text::{count, list, rounded};
 use crate::base::{Job, Remark, Result, Style, Table, row};
 use crate::model::frame::Frame;
 use crate::model::interface::{Fitted, Names, Plane, Report};
+use crate::model::packed;
 use crate::model::whitening::{Whitening, add_squared_distances, distance, finish_distances};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +32,7 @@ pub struct Ifda {
     pub sd: Vec<f64>,
     /// The mean centres, then the mean ranges; and each class's about them.
     pub origin: Vec<f64>,
+    #[serde(with = "packed")]
     pub means: DMatrix<f64>,
     pub counts: Vec<f64>,
 }

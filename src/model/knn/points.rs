@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Space;
 use crate::base::numeric::{argmax, extent};
+use crate::model::packed;
 
 /// Distinct points, in an order in which neighbours tend to be close.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Points {
+    #[serde(with = "packed")]
     pub values: Vec<f64>,
     pub width: usize,
     pub count: usize,

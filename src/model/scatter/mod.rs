@@ -11,12 +11,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_untagged::UntaggedEnumVisitor;
 
 use super::frame::Matrix;
+use super::packed::{self, Packed};
 
 #[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum Scatter {
     /// Empty without cases. Until it is mirrored, only the upper triangle counts.
-    Full(DMatrix<f64>),
+    Full(#[serde(with = "packed")] DMatrix<f64>),
     /// F, of F F'.
     Root {
         #[serde(serialize_with = "without_cases")]
@@ -29,22 +30,23 @@ impl<'de> Deserialize<'de> for Scatter {
     fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         struct Root {
-            root: DMatrix<f64>,
+            root: Packed<DMatrix<f64>>,
         }
         UntaggedEnumVisitor::new()
-            .seq(|matrix| matrix.deserialize().map(Self::Full))
-            .map(|fields| fields.deserialize().map(|Root { root }| Self::Root { root }))
+            .seq(|matrix| matrix.deserialize().map(|Packed(matrix)| Self::Full(matrix)))
+            .map(|fields| fields.deserialize().map(|Root { root: Packed(root) }| Self::Root { root }))
             .deserialize(reader)
     }
 }
 
 /// A root's columns would give every training case away. So a file gets the triangular root, which tells no more than
 /// the full matrix.
-pub fn without_cases<S: Serializer>(root: &DMatrix<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+fn without_cases<S: Serializer>(root: &DMatrix<f64>, serializer: S) -> Result<S::Ok, S::Error> {
     let factors = root.transpose().col_piv_qr();
-    let mut triangle = factors.r();
-    factors.p().inv_permute_columns(&mut triangle);
-    triangle.transpose().serialize(serializer)
+    let (order, mut triangle) = (factors.p().clone(), factors.unpack_r());
+    order.inv_permute_columns(&mut triangle);
+    triangle = triangle.transpose();
+    packed::serialize(&triangle, serializer)
 }
 
 /// The products of each of `many` columns with each of a `few`. nalgebra blocks only a plain product of six or more.
