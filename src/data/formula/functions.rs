@@ -3,9 +3,10 @@
 
 use std::cmp::Ordering;
 
+use super::comparison::{compare, is_among};
 use super::operand::{Operand, UNDEFINED, at, guarded, pairwise};
 use crate::base::numeric::extent;
-use crate::base::{Error, Result, bail, ensure, text};
+use crate::base::{Error, Result, bail, ensure};
 use crate::data::{Categories, MISSING};
 
 /// Each function's name, and the least and the most arguments that it takes.
@@ -56,9 +57,7 @@ pub fn call(name: &str, arguments: Vec<Operand>) -> Result<Operand> {
     };
     match (name, rest.len()) {
         (_, 0) if name != "in" => unary(name, first),
-        ("in", _) => rest.try_fold(Operand::Truths(vec![0.0]), |found, item| {
-            binary("or", found, binary("==", first.clone(), item)?)
-        }),
+        ("in", _) => is_among(first, rest),
         ("if", _) => match (rest.next(), rest.next()) {
             (Some(yes), Some(no)) => choose(&first.truths()?, yes, no),
             _ => bail!("if() takes 3 arguments"),
@@ -113,7 +112,7 @@ fn unary(name: &str, x: Operand) -> Result<Operand> {
     arithmetic(x, Operand::Numbers(vec![1.0]), |x, _| f(x))
 }
 
-fn binary(name: &str, a: Operand, b: Operand) -> Result<Operand> {
+pub fn binary(name: &str, a: Operand, b: Operand) -> Result<Operand> {
     match name {
         "+" => arithmetic(a, b, |a, b| a + b),
         "-" => arithmetic(a, b, |a, b| a - b),
@@ -158,43 +157,6 @@ fn arithmetic(a: Operand, b: Operand, f: impl Fn(f64, f64) -> f64) -> Result<Ope
         let (low, high) = extent(corners(a).into_iter().flat_map(|a| corners(b).map(|b| f(a, b))));
         if low > high { [f64::NAN; 2] } else { [low, high] }
     })))
-}
-
-fn compare(a: Operand, b: Operand, holds: fn(Ordering) -> bool) -> Result<Operand> {
-    let level = |is: fn(&str) -> bool| {
-        [&a, &b].into_iter().find_map(|side| {
-            if let Operand::Texts(texts) = side { texts.levels.iter().find(|level| is(level)) } else { None }
-        })
-    };
-    let (orders, key) = (
-        holds(Ordering::Less) != holds(Ordering::Greater),
-        level(|level| text::is_long_key(level.as_bytes())),
-    );
-    if let Some(date) = level(text::is_unsortable_date).filter(|_| orders) {
-        bail!("dates such as {date} do not sort as text"; "write them with the year first, as in 2024-01-31");
-    }
-    if let (Operand::Texts(a), Operand::Texts(b)) = (&a, &b)
-        && (a.numbers().is_err() || b.numbers().is_err() || (key.is_some() && !orders))
-    {
-        return Ok(Operand::Truths(pairwise(&a.codes, &b.codes, |x, y| {
-            match (a.levels.get(x as usize), b.levels.get(y as usize)) {
-                (Some(x), Some(y)) => f64::from(holds(x.cmp(y))),
-                _ => f64::NAN,
-            }
-        })));
-    }
-    if let Some(key) = key.filter(|_| !orders) {
-        bail!("keys such as {key} are too long to compare as numbers"; "put the key in double quotes");
-    }
-    if let (Operand::Numbers(_), Operand::Texts(_)) | (Operand::Texts(_), Operand::Numbers(_)) = (&a, &b)
-        && !orders
-        && (a.clone().numbers().is_err() || b.clone().numbers().is_err())
-    {
-        // Equality of a number with levels such as 1, 2 and "3+".
-        return compare(Operand::Texts(a.texts()?), Operand::Texts(b.texts()?), holds);
-    }
-    let test = |a: f64, b: f64| guarded(&[a, b], f64::from(a.partial_cmp(&b).is_some_and(holds)));
-    Ok(Operand::Truths(pairwise(&a.numbers()?, &b.numbers()?, test)))
 }
 
 fn choose(condition: &[f64], yes: Operand, no: Operand) -> Result<Operand> {

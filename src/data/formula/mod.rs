@@ -4,6 +4,7 @@
 //! evaluated, NaN is a missing value and infinity an undefined one, such as log(0). An undefined value
 //! is an error only if it reaches the result, which lets `if` guard against it.
 
+mod comparison;
 mod functions;
 mod operand;
 
@@ -60,9 +61,10 @@ impl Formula {
             let (Step::Column(name), others) = operands.split_first()? else { return None };
             let levels =
                 data.column(name).ok()?.values.categories().filter(|held| held.numbers().is_err())?.levels();
+            let held = foldhash::HashSet::from_iter(levels);
             let unheld = others.iter().find_map(|other| {
                 if let Step::Text(text) = other
-                    && !levels.contains(text)
+                    && !held.contains(text)
                 {
                     Some(text)
                 } else {
