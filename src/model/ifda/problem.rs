@@ -6,6 +6,8 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::tableau::Tableau;
+use crate::base::numeric::indices_where;
+use crate::model::whitening::Whitening;
 
 /// -1, 0 or 1 for each variable. A variable whose ranges do not vary always has 1.
 pub type Signs = Vec<i8>;
@@ -71,6 +73,32 @@ impl Problem {
             ratio: (between[0] + between[1]) / (within[0] + within[1]).max(1e-12 * vector.norm_squared()),
             vector,
         }
+    }
+
+    /// For each variable, whether J surely falls as it leaves 0 downward, and upward. That is known only at a point where J is
+    /// level on its face, and the constraints have full rank there.
+    pub fn descents(&self, Point { ratio, vector }: &Point) -> Option<Vec<[bool; 2]>> {
+        let (signs, sides) = (self.signs_of(vector), [vector, &vector.abs()]);
+        let pulls = [0, 1].map(|side| &self.between[side] * self.between[side].tr_mul(sides[side]));
+        let [mut centres, ranges] =
+            [0, 1].map(|side| &pulls[side] - &self.within[side] * sides[side] * *ratio);
+        let face = indices_where(0..signs.len(), |at| signs[at] != 0);
+        let on_face = |centres: &DVector<f64>| {
+            DVector::from_iterator(
+                face.len(),
+                face.iter().map(|&at| centres[at] + f64::from(signs[at]) * ranges[at]),
+            )
+        };
+        if !self.constraints.is_empty() {
+            let all = DMatrix::from_columns(&self.constraints);
+            let own = all.select_rows(&face);
+            let whitening = Whitening::of(own.tr_mul(&own), 0..all.ncols());
+            let map = Some(&whitening.map).filter(|map| map.is_square())?;
+            centres -= all * map.tr_mul(&(map * own.tr_mul(&on_face(&centres))));
+        }
+        let small = 1e-7 * (pulls[0].amax() + pulls[1].amax());
+        let falls = |at: usize| [-1.0, 1.0].map(|sign| sign * centres[at] + ranges[at] < -100.0 * small);
+        (on_face(&centres).amax() < small).then(|| Vec::from_fn(signs.len(), falls))
     }
 
     /// The face on which every signed variable is 0.

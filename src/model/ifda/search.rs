@@ -39,17 +39,19 @@ impl Problem {
     /// Changes one sign at a time for as long as that helps. Unless `thorough`, only zeros change.
     fn polish(&self, mut best: Point, thorough: bool, job: &Job) -> Result<Point> {
         let moves: Vec<(usize, i8)> = self.signed.iter().flat_map(|&at| [(at, 1), (at, -1)]).collect();
-        let mut unhelpful = 0;
+        let (mut unhelpful, mut descents) = (0, None);
         for &(at, sign) in moves.iter().cycle().take(20 * moves.len()) {
             job.check()?;
             let (mut signs, before) = (self.signs_of(&best.vector), best.ratio);
             let old = std::mem::replace(&mut signs[at], sign);
-            if old == 0 {
+            let falls = |descents: &Vec<[bool; 2]>| descents[at][usize::from(sign > 0)];
+            if old == 0 && !descents.get_or_insert_with(|| self.descents(&best)).as_ref().is_some_and(falls) {
                 best = best.clone().or_better(self.climb(best.vector, signs.clone()));
             }
             if thorough && old != sign {
                 best = self.climb_from(&signs, best.ratio).into_iter().fold(best, Point::or_better);
             }
+            descents.take_if(|_| best.ratio != before);
             unhelpful = if best.ratio > before * (1.0 + 1e-10) { 0 } else { unhelpful + 1 };
             if unhelpful >= moves.len() {
                 break;
