@@ -39,7 +39,7 @@ def numbers(data: pl.DataFrame, start: str, script: str) -> int:
     terms = sum(column.n_unique() - 1 if column.dtype == pl.String else 1 for column in data.drop("class"))
     compared = [row["model"] for row in run(f"{start}; {script}").rows("compare")] if "compare" in script else []
     models = " ".join([script, *compared])
-    covariances = [data.height] * bool(re.search("lda|qda", models)) + sizes * ("qda" in models)
+    covariances = [data.height] * bool(re.search("lda|qda|ifda", models)) + sizes * ("qda" in models)
     model = sum(terms * min(terms, cases) for cases in covariances)
     if "save model" in script:
         run(f"{start}; {script}")

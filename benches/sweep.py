@@ -49,7 +49,8 @@ NUMERIC = kept("knn", "cart", "qda shrink=auto", "lda shrink=auto")
 NUMERIC += [*judged("knn", "cart"), "classmap", *judged("qda shrink=auto", "lda"), "project", *FIGURES]
 CATEGORICAL = kept("cart", "hierm", "foim")
 CATEGORICAL += [*judged("cart", "fmm", "hierm"), "suspects", *judged("foim"), *FIGURES, "eval folds=loo"]
-EXTRAS = [*judged("cart cp=cv", "qda robust=true", "ifda", "qda"), "eval all", "eval folds=loo", "compare"]
+EXTRAS = ["fit knn; classmap folds=loo", *judged("cart cp=cv", "qda robust=true", "ifda", "qda")]
+EXTRAS += ["eval all", "eval folds=loo", "compare"]
 LEFT_OUT = [f"fit {model}; eval folds=loo" for model in ("lda", "knn")]
 INTERVAL = [*kept("ifda"), "fit ifda", "eval", "project", "classmap", "suspects", "fit ifda delta=auto", "describe"]
 EXTERNAL = [
@@ -78,14 +79,16 @@ SHAPES: dict[str, tuple[int, Callable[[int], pl.DataFrame], list[str]]] = {
     "wide-intervals": (2_000, lambda n: inputs.intervals(n, 50, 4), INTERVAL[:4]),
     "60-variables": (2_000, lambda n: inputs.categorical(n, 60, 3, 2), CATEGORICAL),
     "20-classes": (2_000, lambda n: inputs.categorical(n, 12, 20, 2), CATEGORICAL),
+    "26-classes": (2_000, lambda n: inputs.categorical(n, 16, 26, 4), CATEGORICAL),
     "100-classes": (5_000, lambda n: inputs.numeric(n, 10, 100), NUMERIC),
     "many-levels": (2_000, lambda n: as_text(inputs.categorical(n, 8, 4, 100)), CATEGORICAL + judged("lda", "knn")),
     "genes": (2_000, inputs.genes, [*NUMERIC, *judged("lda shrink=auto"), "compare", *SAVES, *EDITS[2:], "describe"]),
     "genotypes": (2_000, lambda n: inputs.categorical(60, n, 3, 3), [*CATEGORICAL, "compare"]),
+    "few-intervals": (2_000, lambda n: inputs.intervals(60, n, 3), INTERVAL[:4]),
     "missing-numbers": (10_000, lambda n: with_gaps(inputs.numeric(n, 10, 3)), NUMERIC),
     "missing-categories": (2_000, lambda n: with_gaps(inputs.categorical(n, 15, 3, 4)), CATEGORICAL),
 }
-FEW_CASES = ("genes", "genotypes")
+FEW_CASES = ("genes", "genotypes", "few-intervals")
 
 
 def through_the_repl(script: str) -> float:

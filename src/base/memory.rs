@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// The fewest cells that get them: in all, and for each thread.
+/// The fewest cells that get large pages: in all, and for each thread.
 const LARGE_CELLS: usize = 4_000_000;
 const THREAD_CELLS: usize = 1_500_000;
 /// What is allowed without data, and for each cell of it.

@@ -319,7 +319,7 @@ impl Model {
     /// For a model without directions, `lda` on the same data.
     pub(crate) fn lender_of_plane(&self, job: &Job) -> Result<Option<Self>> {
         let advise = |error: Error| {
-            error.help(format!("{} has no directions of its own; fit lda to draw them", self.spec))
+            error.help(format!("{} has no directions of its own; fit lda, and project that", self.spec))
         };
         let lda = || Self::of(Task { spec: Spec::new("lda")?, ..self.task().map_err(advise)?.clone() }, job);
         self.fitted.plane().is_none().then(lda).transpose()

@@ -58,17 +58,14 @@ impl Ifda {
 
     /// Squared Mallows distances from the class means: along the directions, or else after whitening.
     fn squared_distances(&self, projected: bool, frame: &Frame, rows: &[u32], job: &Job) -> Result<Vec<f64>> {
-        let maps = if projected {
-            [self.weights(), self.weights().abs()]
-        } else {
-            [0; 2].map(|_| self.whitening.map.clone())
-        };
+        let weights = [self.weights(), self.weights().abs()];
+        let maps = if projected { weights.each_ref() } else { [&self.whitening.map; 2] };
         let (terms, size) = (frame.terms(CODING), self.sd.len());
-        let centres = [0, 1].map(|side| &maps[side] * self.means.rows(side * size, size));
+        let centres = [0, 1].map(|side| maps[side] * self.means.rows(side * size, size));
         job.blocks(rows, 256, self.counts.len(), |rows, out| {
             let cases = terms.gather(rows, &self.origin);
             for (side, weight) in [1.0, self.delta].into_iter().enumerate().filter(|side| side.1 > 0.0) {
-                let mapped = &maps[side] * cases.rows(side * size, size);
+                let mapped = maps[side] * cases.rows(side * size, size);
                 for (class, centre) in centres[side].column_iter().enumerate() {
                     add_squared_distances(&mapped, centre.as_slice(), weight, class, out);
                 }

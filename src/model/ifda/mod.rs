@@ -114,12 +114,16 @@ impl Settings {
         job: &Job,
     ) -> Result<Ifda> {
         ensure!(moments.freedom() > 0.0, "no class has two cases, so no variance can be estimated"; "add cases, or fit knn");
-        let (covariance, factor, size) =
-            (moments.covariance(), moments.between_factor(), moments.means.nrows() / 2);
-        let mut within = [0, size].map(|start| covariance.part(start, size));
-        within[1].scale(delta);
-        let mut mallows = within[0].clone();
-        mallows.add(&within[1]);
+        let (factor, size) = (moments.between_factor(), moments.means.nrows() / 2);
+        // Of the centres or of the ranges. Each may be half as large as the data, so it is not kept.
+        let within = |side: usize| {
+            let mut within = moments.scatters[0].part(side * size, size).over(moments.freedom());
+            within.scale([1.0, delta][side]);
+            within
+        };
+        let mut mallows = within(0);
+        mallows.reserve(mallows.root_columns());
+        mallows.add(&within(1));
         let (spreads, rank) = (mallows.diagonal().map(f64::sqrt), moments.freedom() as usize);
         let whitening =
             Whitening::of_scatter(mallows)?.within_rank(if delta > 0.0 { 2 * rank } else { rank });
@@ -132,7 +136,7 @@ impl Settings {
                 factor[(at + kept[i], class)] * weight / sd[i]
             })
         });
-        let within = within.map(|within| within.standardised(kept, &sd));
+        let within = [0, 1].map(|side| within(side).standardised(kept, &sd));
         let signed: Vec<usize> = (0..kept.len())
             .filter(|&at| within[1][(at, at)] > 0.0 || between[1].row(at).amax() > 0.0)
             .collect();
@@ -237,6 +241,12 @@ impl Settings {
 }
 
 impl Learner for Settings {
+    /// The scatter of centres and ranges, that of their sum, and a whitening.
+    fn workspace(&self, sample: &Sample) -> usize {
+        let terms = 2 * sample.frame.columns.len();
+        3 * terms * terms.min(sample.rows.len()) + sample.cells()
+    }
+
     fn fit(&self, sample: &Sample, job: &Job) -> Result<Box<dyn Fitted>> {
         let deltas = match self.delta {
             Delta::Fixed(delta) => vec![delta],
@@ -252,7 +262,9 @@ impl Learner for Settings {
     }
 
     fn fit_folds(&self, sample: &Sample, parts: Parts, job: &Job, visit: &Visit) -> Result<()> {
-        let (Delta::Fixed(delta), false) = (self.delta, self.auto_dims) else {
+        // Roots are no quicker to merge than to make.
+        let by_roots = Scatters::Pooled.are_roots(2 * sample.frame.columns.len(), sample);
+        let (Delta::Fixed(delta), false) = (self.delta, self.auto_dims || by_roots) else {
             return refit_folds(self, sample, parts, job, visit);
         };
         Summariser::new(sample, CODING, Scatters::Pooled, job)?.without_each(parts, &|fold, moments| {
