@@ -45,7 +45,7 @@ impl ClassMap {
         }
         let (distances, classes) = (evaluation.distances(job)?, model.classes().len());
         let calibration = match evaluation.is_on_own_data() {
-            true => Calibration::fit(&distances, classes, given, job)?.map(Arc::new),
+            true => Calibration::fit(&distances, model, given, job)?.map(Arc::new),
             false => Calibration::of(model, job)?,
         };
         let Some(calibration) = calibration else {

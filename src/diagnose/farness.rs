@@ -15,12 +15,20 @@ const MOST_CASES: usize = 100_000;
 
 /// Distances that differ by less than this share are one value, summed in different orders.
 const TIED: f64 = 1e-10;
+/// The same for distances between coordinates in single precision, on a scale of up to a few hundred steps.
+const ROUGHLY_TIED: f64 = 3e-5;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Calibration {
     /// Each class's typical distance, relative to that of all.
     scales: Vec<f64>,
     curve: Curve,
+    #[serde(default)]
+    is_rough: bool,
+}
+
+fn tied(is_rough: bool) -> f64 {
+    if is_rough { ROUGHLY_TIED } else { TIED }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -36,9 +44,10 @@ enum Curve {
 }
 
 impl Calibration {
-    /// From each case's distances from `classes` classes, and its given class. `None` if no case has
+    /// From each case's distances from a model's classes, and its given class. `None` if no case has
     /// a distance from its own class.
-    pub fn fit(distances: &[f64], classes: usize, given: &[u32], job: &Job) -> Result<Option<Self>> {
+    pub fn fit(distances: &[f64], model: &Model, given: &[u32], job: &Job) -> Result<Option<Self>> {
+        let (classes, is_rough) = (model.classes().len(), model.has_rough_distances());
         let mut own = vec![Vec::new(); classes];
         for (distances, &class) in distances.chunks_exact(classes).zip(given) {
             if let Some(&distance) = distances.get(class as usize).filter(|distance| distance.is_finite()) {
@@ -59,10 +68,17 @@ impl Calibration {
         if pooled.len() > MOST_CASES {
             pooled = (0..MOST_CASES).map(|at| pooled[at * (pooled.len() - 1) / (MOST_CASES - 1)]).collect();
         }
-        let runs = || pooled.chunk_by(|a, b| b - a <= TIED * b);
+        let (tied, pooled) = (tied(is_rough), &pooled[..]);
+        let runs = || {
+            let mut rest = pooled;
+            std::iter::from_fn(move || {
+                let first = *rest.first()?;
+                rest.split_off(..rest.iter().take_while(|&&next| next - first <= tied * next).count().max(1))
+            })
+        };
         let (median, mad) = median_and_mad(pooled.iter().copied());
         let standardised: Vec<f64> = pooled.iter().map(|distance| (distance - median) / mad).collect();
-        let transform = (mad > TIED * median && runs().nth(5).is_some())
+        let transform = (mad > tied * median && runs().nth(5).is_some())
             .then(|| Transform::fit(&standardised, job))
             .flatten();
         job.check()?;
@@ -78,7 +94,7 @@ impl Calibration {
                         .collect(),
                 )
             });
-        Ok((!pooled.is_empty()).then_some(Self { scales, curve }))
+        Ok((!pooled.is_empty()).then_some(Self { scales, curve, is_rough }))
     }
 
     /// The calibration on a model's training cases, which the model then keeps.
@@ -87,7 +103,7 @@ impl Calibration {
             && let Ok(task) = model.task()
         {
             let distances = model.distances(&model.own_cases(Some(true))?, None, job)?;
-            let fitted = Self::fit(&distances, task.classes.len(), &task.labels, job)?;
+            let fitted = Self::fit(&distances, model, &task.labels, job)?;
             fitted.into_iter().for_each(|fitted| fitted.keep_in(model));
         }
         Ok(model.calibration.get().and_then(|kept| kept.clone().downcast().ok()))
@@ -109,7 +125,8 @@ impl Calibration {
                 let up_to = |bound: f64| {
                     shares[..shares.partition_point(|step| step.0 <= bound)].last().map_or(0.0, |step| step.1)
                 };
-                up_to((scaled * (1.0 - 4.0 * TIED)).next_down()).midpoint(up_to(scaled * (1.0 + 4.0 * TIED)))
+                let margin = 4.0 * tied(self.is_rough);
+                up_to((scaled * (1.0 - margin)).next_down()).midpoint(up_to(scaled * (1.0 + margin)))
             }
         }
     }

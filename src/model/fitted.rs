@@ -294,6 +294,11 @@ impl Model {
         Ok(self.gauge.get_or_init(|| Gauge { family: task.spec.family, fitted }).clone())
     }
 
+    /// Whether its distances have only single precision.
+    pub(crate) fn has_rough_distances(&self) -> bool {
+        nearby::serves(self.spec.family, &self.facts.schema)
+    }
+
     /// Each case's distance from each of the model's classes, written over those known `so_far`.
     pub(crate) fn distances(&self, cases: &Cases, so_far: Option<Vec<f64>>, job: &Job) -> Result<Vec<f64>> {
         let size = cases.given.len() * self.facts.classes.len();

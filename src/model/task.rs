@@ -129,7 +129,7 @@ impl Task {
     pub fn gauge(&self) -> Result<Self> {
         let family = match self.spec.family {
             family if family.own_distances => return Ok(self.clone()),
-            _ if self.frame.schema.is_categorical() => &categorical::FOIM,
+            family if !nearby::serves(family, &self.frame.schema) => &categorical::FOIM,
             family if family.name == knn::KNN.name => &nearby::EUCLIDEAN,
             _ => &nearby::GOWER,
         };

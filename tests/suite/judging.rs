@@ -225,3 +225,30 @@ fn a_pac_of_exactly_nine_tenths_is_doubted() {
         Lab::with(format!("v,class\n{rows}")).run("load \"t.csv\"; fit fmm lambda=1; suspects on=train");
     assert!(outputs.says("the 2 doubted cases"));
 }
+
+#[test]
+fn rounding_makes_no_case_of_a_grid_far() {
+    let mut lab = Lab::with(csv("x,y,class", 900, |row| format!("{},{},{}", row / 30, row % 30, row / 450)));
+    for model in ["cart", "knn"] {
+        let farness = lab
+            .run(&format!("load \"t.csv\"; fit {model}; classmap on=train"))
+            .numbers("classmap", "farness");
+        let inner = Vec::from_iter(
+            (0..900).filter(|row| (1..14).contains(&(row / 30 % 15)) && (1..29).contains(&(row % 30))),
+        );
+        assert!(inner.iter().all(|&row| farness[row] == farness[inner[0]] && farness[row] < 0.6), "{model}");
+    }
+}
+
+/// With one predictor, the code's size only changes the unit of the other cases' distances.
+#[test]
+fn the_size_of_a_far_code_does_not_change_the_farness_of_the_others() {
+    for model in ["cart", "knn"] {
+        let [near, far] = [1e3, 1e12].map(|code| {
+            let x = |row: usize| if row == 7 { code } else { (row as f64).sin() + (row % 2) as f64 };
+            let mut lab = Lab::with(csv("x,class", 200, |row| format!("{},{}", x(row), row % 2)));
+            lab.run(&format!("load \"t.csv\"; fit {model}; classmap on=train")).numbers("classmap", "farness")
+        });
+        assert_close(&far, &near, 1e-3);
+    }
+}

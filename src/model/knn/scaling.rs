@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::numeric::{argmax, squared_distance, vectorised};
+use crate::base::numeric::{argmax, median, squared_distance, vectorised};
 use crate::base::{Result, limits};
 use crate::model::frame::{Coding, Frame, Schema};
 use crate::model::interface::Sample;
@@ -90,6 +90,16 @@ impl Space {
         };
         let factors = variances.into_iter().zip(terms.iter().map(|term| term.unit)).map(factor).collect();
         space.with(Scaling { means, factors })
+    }
+
+    /// The scaling, with each number measured from its median over some `rows` in place of its mean.
+    pub fn about_medians(mut self, frame: &Frame, rows: &[u32]) -> Scaling {
+        let (cases, width) = (self.coordinates(frame, rows), self.width());
+        for (axis, &term) in self.numbers.iter().enumerate() {
+            self.scaling.means[term] =
+                median(&mut Vec::from_iter(cases.iter().copied().skip(axis).step_by(width)));
+        }
+        self.scaling
     }
 
     pub fn numbers(&self) -> usize {

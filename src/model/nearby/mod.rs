@@ -11,11 +11,11 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 use tiles::{Known, Omitted, Rule, Tiles};
 
-use super::frame::{Coding, Frame};
+use super::frame::{Coding, Frame, Schema};
 use super::interface::{Family, Fitted, Learner, Names, Report, Sample, Visit, boxed, refit_folds};
 use super::knn::lanes::LANES;
 use super::knn::{Scaling, Space};
-use crate::base::numeric::{extent, median, vectorised};
+use crate::base::numeric::{extent, median, present, vectorised};
 use crate::base::{Job, Remark, Result};
 use crate::data::MISSING;
 use crate::data::folds::Parts;
@@ -26,8 +26,15 @@ pub const EUCLIDEAN: Family =
 
 /// A larger class is represented by a sample of this size.
 const MEMBERS: usize = 2000;
+/// The origin is the median of up to so many cases.
+const TYPICAL: usize = 15;
 /// About so many coordinates are made at a time.
 const BLOCK_CELLS: usize = 1 << 15;
+
+/// Whether a model's distances are measured here.
+pub fn serves(family: &Family, schema: &Schema) -> bool {
+    !family.own_distances && !schema.is_categorical()
+}
 
 struct Euclidean(bool);
 
@@ -35,7 +42,7 @@ struct Euclidean(bool);
 #[serde(rename_all = "lowercase")]
 enum Metric {
     Euclidean(Scaling),
-    /// The middle and half the range of each number. Levels are whole numbers, so they differ by at
+    /// An origin and half the range of each number. Levels are whole numbers, so they differ by at
     /// least 1, which is where their differences are capped.
     Gower(Vec<(f64, f64)>),
 }
@@ -65,8 +72,8 @@ impl Metric {
                 let mut cells = vec![0.0; rows.len() * width];
                 // Axis by axis, so that wide data is read a column at a time.
                 for (rows, cells) in rows.chunks(LANES).zip(cells.chunks_mut(LANES * width.max(1))) {
-                    for (axis, (x, (middle, half))) in numbers.iter().zip(scales).enumerate() {
-                        let value = |row: usize| narrow((x[row] - middle) / half / 2.0);
+                    for (axis, (x, (origin, half))) in numbers.iter().zip(scales).enumerate() {
+                        let value = |row: usize| narrow((x[row] / 2.0 - origin / 2.0) / half);
                         cells
                             .chunks_mut(width)
                             .zip(rows)
@@ -128,13 +135,23 @@ impl Learner for Euclidean {
 
 impl Euclidean {
     fn model(&self, sample: &Sample, job: &Job) -> Result<Nearby> {
+        // Coordinates are in single precision, so their origin must not follow a far code such as 999999999.
+        let few = Vec::from_iter(sample.rows.iter().copied().step_by(1 + sample.rows.len() / TYPICAL));
+        let origin =
+            |values: &[f64], low: f64| match &mut present(few.iter().map(|&row| values[row as usize]))[..] {
+                [] => low,
+                known => median(known),
+            };
         let scale = |values: &[f64]| match extent(sample.rows.iter().map(|&row| values[row as usize])) {
-            (low, high) if low < high => (low.midpoint(high), high / 2.0 - low / 2.0),
+            (low, high) if low < high => (origin(values, low), high / 2.0 - low / 2.0),
             _ => (0.0, f64::MAX),
         };
         let metric = match self.0 {
-            true => Scaling::check(sample)
-                .map(|()| Metric::Euclidean(Space::of(sample.frame, sample.rows, true).scaling))?,
+            true => Scaling::check(sample).map(|()| {
+                Metric::Euclidean(
+                    Space::of(sample.frame, sample.rows, true).about_medians(sample.frame, &few),
+                )
+            })?,
             false => Metric::Gower(sample.frame.numbers().into_iter().map(scale).collect()),
         };
         let (mut shuffled, mut classes) = (sample.rows.to_vec(), vec![Vec::new(); sample.classes.len()]);

@@ -6,8 +6,9 @@ use foldhash::{HashMap, HashSet};
 use super::{Metric, Nearby};
 use crate::base::numeric::extent;
 use crate::model::interface::Sample;
+use crate::model::knn::Space;
 
-/// How far leaving out a fold may shrink a variance. Within that, single precision loses no digits.
+/// How far leaving out a fold may shrink a variance. Within that, subtracting its sums costs no digits.
 const LEAST_SHARE: f64 = 0.5;
 
 /// Such a fold takes few members from a class that has only a sample of them.
@@ -29,6 +30,8 @@ pub struct Whole<'a> {
     sample: &'a Sample<'a>,
     /// Each member's place in its class, by its row.
     places: HashMap<u32, usize>,
+    /// For Euclidean distances, the terms about their means.
+    space: Option<Space>,
     /// For Gower's distances, a row at each end of each number's range.
     ends: HashSet<u32>,
 }
@@ -40,17 +43,19 @@ impl<'a> Whole<'a> {
             let ends = <[_; 2]>::from(extent(sample.rows.iter().map(|&row| values[row as usize])));
             ends.map(|end| sample.rows.iter().copied().find(|&row| values[row as usize] == end))
         };
-        let numbers =
-            sample.frame.numbers().into_iter().filter(|_| matches!(*model.metric, Metric::Gower(_)));
-        Self { model, sample, places, ends: numbers.flat_map(ends).flatten().collect() }
+        let space =
+            matches!(*model.metric, Metric::Euclidean(_)).then(|| Space::of(sample.frame, sample.rows, true));
+        let ends =
+            sample.frame.numbers().into_iter().filter(|_| space.is_none()).flat_map(ends).flatten().collect();
+        Self { model, sample, places, space, ends }
     }
 
     /// The model without some of the sample's `rows`; `None` if that needs a fit of its own.
     pub fn without(&self, rows: &[u32]) -> Option<Nearby> {
         let Nearby { metric, classes, .. } = self.model;
-        let weights = match **metric {
-            Metric::Euclidean(_) => self.weights(rows)?,
-            Metric::Gower(_) => rows.iter().all(|row| !self.ends.contains(row)).then(Vec::new)?,
+        let weights = match &self.space {
+            Some(space) => self.weights(space, rows)?,
+            None => rows.iter().all(|row| !self.ends.contains(row)).then(Vec::new)?,
         };
         let mut places = vec![Vec::new(); classes.len()];
         rows.iter().for_each(|row| places[self.sample.label(*row)].extend(self.places.get(row)));
@@ -62,12 +67,12 @@ impl<'a> Whole<'a> {
     }
 
     /// One over each coordinate's variance without some `rows`. Over all, the mean is 0 and the variance 1.
-    fn weights(&self, rows: &[u32]) -> Option<Vec<f32>> {
-        let (metric, frame) = (&self.model.metric, self.sample.frame);
-        let (coordinates, width) = (metric.coordinates(frame, rows), metric.width(frame));
+    fn weights(&self, space: &Space, rows: &[u32]) -> Option<Vec<f32>> {
+        let (coordinates, width) =
+            (space.expand(&space.coordinates(self.sample.frame, rows)), space.scaling.means.len());
         let (all, left) = (self.sample.rows.len() as f64, (self.sample.rows.len() - rows.len()) as f64);
         let weight = |axis: usize| {
-            let values = || coordinates.iter().skip(axis).step_by(width).map(|&x| f64::from(x));
+            let values = || coordinates.iter().skip(axis).step_by(width).copied();
             let variance =
                 (all - values().map(|x| x * x).sum::<f64>()) / left - (values().sum::<f64>() / left).powi(2);
             (variance > LEAST_SHARE).then(|| variance.recip() as f32)
