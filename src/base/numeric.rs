@@ -39,8 +39,36 @@ pub fn quantile(values: &mut [f64], share: f64) -> f64 {
     }
     let place = share * (values.len() - 1) as f64;
     let (_, &mut low, above) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
-    let high = if place.fract() > 0.0 { above.iter().copied().fold(f64::INFINITY, f64::min) } else { low };
-    if high == low { low } else { low * (1.0 - place.fract()) + high * place.fract() }
+    between(low, above, place.fract())
+}
+
+/// The [`quantile`] at each of some ascending `shares`, in time that grows with the logarithm of their number.
+pub fn quantiles(values: &mut [f64], shares: &[f64]) -> Vec<f64> {
+    /// Puts the values of some ascending `ranks` in their places. The first of `values` has the rank `start`.
+    fn settle(values: &mut [f64], start: usize, ranks: &[usize]) {
+        if let (lower, [rank, higher @ ..]) = ranks.split_at(ranks.len() / 2) {
+            let (below, _, above) = values.select_nth_unstable_by(rank - start, f64::total_cmp);
+            settle(below, start, lower);
+            settle(above, rank + 1, higher);
+        }
+    }
+    let Some(last) = values.len().checked_sub(1) else { return vec![f64::NAN; shares.len()] };
+    let places = shares.iter().map(|share| share * last as f64);
+    let mut ranks = Vec::from_iter(places.clone().map(|place| place as usize));
+    ranks.dedup();
+    settle(values, 0, &ranks);
+    let of_place = |place: f64| {
+        // The next value is the least of those up to the next that was settled.
+        let end = ranks.get(ranks.partition_point(|&rank| rank <= place as usize)).copied().unwrap_or(last);
+        between(values[place as usize], &values[place as usize + 1..=end], place.fract())
+    };
+    places.map(of_place).collect()
+}
+
+/// A `share` of the way from `low` to the least value `above` it.
+fn between(low: f64, above: &[f64], share: f64) -> f64 {
+    let high = if share > 0.0 { above.iter().copied().fold(f64::INFINITY, f64::min) } else { low };
+    if high == low { low } else { low * (1.0 - share) + high * share }
 }
 
 /// The median; reorders `values`.
@@ -191,6 +219,16 @@ mod tests {
             histogram(4, 1..1_000_003, &|places| places.map(|at| at % 3)),
             [333_334, 333_334, 333_334, 0]
         );
+    }
+
+    #[test]
+    fn many_quantiles_are_those_found_one_by_one() {
+        for (count, parts) in [(0, 3), (1, 4), (2, 9), (7, 3), (50, 7), (50, 200), (1000, 33)] {
+            let mut values = Vec::from_fn(count, |at| (at * at % 101) as f64);
+            let shares = Vec::from_fn(parts + 1, |at| at as f64 / parts as f64);
+            let each = Vec::from_iter(shares.iter().map(|&share| quantile(&mut values.clone(), share)));
+            assert_eq!(format!("{:?}", quantiles(&mut values, &shares)), format!("{each:?}"));
+        }
     }
 
     #[test]

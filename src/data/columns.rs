@@ -15,8 +15,29 @@ const FEW: usize = 32;
 #[derive(Debug, Clone)]
 pub struct Columns {
     list: Vec<Column>,
-    /// The positions by name in lower case, made on first use.
-    index: Arc<OnceLock<HashMap<String, SmallVec<usize, 1>>>>,
+    /// Made on first use.
+    index: Arc<OnceLock<NameIndex>>,
+}
+
+/// The positions of some names, by their lower case.
+#[derive(Debug, Default)]
+pub struct NameIndex(HashMap<String, SmallVec<usize, 1>>);
+
+impl NameIndex {
+    pub fn new<'a>(names: impl IntoIterator<Item = &'a String>) -> Self {
+        let mut index = Self::default();
+        names
+            .into_iter()
+            .zip(0..)
+            .for_each(|(name, at)| index.0.entry(name.to_lowercase()).or_default().push(at));
+        index
+    }
+
+    /// As [`text::position`] among the names, which `name_at` gives.
+    pub fn position<'a>(&self, name: &str, name_at: impl Fn(usize) -> &'a str) -> Option<usize> {
+        let alike = self.0.get(&name.to_lowercase())?;
+        text::position(name, alike.iter().map(|&at| name_at(at))).map(|at| alike[at])
+    }
 }
 
 impl From<Vec<Column>> for Columns {
@@ -39,15 +60,8 @@ impl Columns {
         if self.len() <= FEW {
             return text::position(name, self.iter().map(|column| &*column.name));
         }
-        let index = self.index.get_or_init(|| {
-            let mut index = HashMap::<_, SmallVec<_, 1>>::default();
-            for (at, column) in self.iter().enumerate() {
-                index.entry(column.name.to_lowercase()).or_default().push(at);
-            }
-            index
-        });
-        let alike = index.get(&name.to_lowercase())?;
-        text::position(name, alike.iter().map(|&at| &*self[at].name)).map(|at| alike[at])
+        let index = self.index.get_or_init(|| NameIndex::new(self.iter().map(|column| &column.name)));
+        index.position(name, |at| &self[at].name)
     }
 
     /// The column of exactly this name.

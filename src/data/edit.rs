@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::formula::Formula;
 use super::{Categories, Column, Dataset, Intervals, MISSING, Values};
-use crate::base::numeric::{extent, present, quantile};
+use crate::base::numeric::{extent, present, quantiles};
 use crate::base::{Error, Remark, Result, bail, ensure, limits, text};
 
 /// A step that makes one column from others.
@@ -41,7 +41,7 @@ impl Edit {
         let column = data.column(name)?;
         let mut values = present(points(column)?);
         let top = extent(values.iter().copied()).1;
-        let mut cuts: Vec<f64> = (1..bins).map(|at| quantile(&mut values, at as f64 / bins as f64)).collect();
+        let mut cuts = quantiles(&mut values, &Vec::from_iter((1..bins).map(|at| at as f64 / bins as f64)));
         // A cut at the maximum would leave an empty bin: put it just below the values that tie there.
         let below = extent(values.iter().copied().filter(|&value| value < top)).1;
         cuts.iter_mut().filter(|cut| **cut >= top).for_each(|cut| *cut = below);

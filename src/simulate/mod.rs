@@ -197,19 +197,23 @@ impl Population {
         }
         let (classes, variables) = self.law.shape();
         let cases = BAYES_DRAWS.min((200_000_000 / (classes * variables)).max(1000));
-        let (labels, mut random, mut densities) = (self.labels(cases), job.random("bayes", 0), Vec::new());
+        let (labels, mut random, mut sum) = (self.labels(cases), job.random("bayes", 0), 0.0);
         let parts =
             if let Law::Bahadur(_) = self.law { bahadur::runs(&labels).collect() } else { vec![&labels[..]] };
-        for part in parts {
-            let data = self.draw_labelled(part.into(), &mut random, job)?;
-            densities.extend(self.log_densities(&data, &Vec::from_iter(0..part.len() as u32), job)?);
-        }
         let best_posterior = |densities: &[f64]| {
             let scores = densities.iter().zip(&shares).map(|(density, share)| density + share.ln());
             let best = argmax(scores.clone());
             (densities[best] + shares[best].ln() - crate::base::numeric::log_sum(scores)).exp()
         };
-        Ok((densities.chunks(classes).map(best_posterior).sum::<f64>() / cases as f64, false))
+        for part in parts {
+            let data = self.draw_labelled(part.into(), &mut random, job)?;
+            for rows in Vec::from_iter(0..part.len() as u32).chunks(((1 << 19) / classes).max(2048)) {
+                let densities = self.log_densities(&data, rows, job)?;
+                sum =
+                    densities.chunks(classes).map(best_posterior).fold(sum, |sum, posterior| sum + posterior);
+            }
+        }
+        Ok((sum / cases as f64, false))
     }
 
     /// The exact distribution of a Bahadur population: a row for each class and cell.

@@ -163,9 +163,10 @@ impl Groups {
         let mut parts = Vec::new();
         for (labels, pairs, _) in self.keys.iter().rev() {
             let (earlier, code) = pairs[group];
-            parts.insert(0, labels.get(code));
+            parts.push(labels.get(code));
             group = earlier as usize;
         }
+        parts.reverse();
         parts
     }
 

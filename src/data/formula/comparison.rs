@@ -51,8 +51,16 @@ impl Sides {
     }
 }
 
+fn constant(texts: &Categories) -> Option<&String> {
+    if let ([0], [level]) = (&texts.codes[..], &texts.levels[..]) { Some(level) } else { None }
+}
+
 pub fn compare(a: Operand, b: Operand, holds: fn(Ordering) -> bool) -> Result<Operand> {
     Ok(Operand::Truths(match Sides::new(a, b, holds(Ordering::Less) != holds(Ordering::Greater))? {
+        Sides::Texts(a, ref b) if let Some(text) = constant(b) => a.spread(
+            &Vec::from_iter(a.levels.iter().map(|level| f64::from(holds(level.cmp(text))))),
+            f64::NAN,
+        ),
         Sides::Texts(a, b) => {
             pairwise(&a.codes, &b.codes, |x, y| match (a.levels.get(x as usize), b.levels.get(y as usize)) {
                 (Some(x), Some(y)) => f64::from(holds(x.cmp(y))),
@@ -77,7 +85,7 @@ pub fn is_among(values: Operand, items: impl Iterator<Item = Operand>) -> Result
             {
                 numbers.push(number)
             }
-            Operand::Texts(ref own) if let ([0], [level]) = (&own.codes[..], &own.levels[..]) => {
+            Operand::Texts(ref own) if let Some(level) = constant(own) => {
                 let kind = [
                     own.numbers().is_ok(),
                     item.clone().numbers().is_ok(),

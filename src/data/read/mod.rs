@@ -22,8 +22,9 @@ pub(super) use typing::could_be_misread;
 pub(crate) use typing::formula_like;
 
 use super::Dataset;
+use super::columns::NameIndex;
 use super::layout::Layout;
-use crate::base::{Error, Job, Remark, Result, bail, file, text};
+use crate::base::{Error, Job, Remark, Result, bail, file};
 
 /// How to read a file. The default finds everything by itself.
 #[derive(Debug, Clone, Default)]
@@ -92,9 +93,9 @@ impl Reading<'_> {
         let saved = self.layout.iter().flat_map(|layout| &layout.categorical);
         let named = [id, group].into_iter().flatten().chain(categorical).chain(saved).map(String::as_str);
         let class = class.as_deref().or(self.layout.is_none().then_some("class"));
-        let mut is_text = vec![self.verbatim; headings.len()];
+        let (mut is_text, index) = (vec![self.verbatim; headings.len()], NameIndex::new(headings));
         for name in named.chain(class) {
-            if let Some(at) = text::position(name, headings.iter().map(String::as_str)) {
+            if let Some(at) = index.position(name, |at| &headings[at]) {
                 is_text[at] = true;
             }
         }

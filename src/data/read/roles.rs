@@ -2,22 +2,27 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::{LoadOptions, Reading, pairing};
-use crate::base::text::{self, count};
+use crate::base::text::count;
 use crate::base::{Error, Remark, Result, ensure};
+use crate::data::columns::NameIndex;
 use crate::data::{Dataset, Values};
 
 /// Which headings `ignore=` names, by themselves or as the bounds of an interval.
 pub fn ignored(headings: &[String], options: &LoadOptions) -> Result<Vec<bool>> {
     let mut ignored = vec![false; headings.len()];
-    let position = |name: &str| text::position(name, headings.iter().map(String::as_str));
+    if options.ignore.is_empty() {
+        return Ok(ignored);
+    }
+    let (index, pairs) = (NameIndex::new(headings), pairing::paired_names(headings));
+    let pairs = HashMap::from_iter(pairs.iter().rev().map(|pair| (pair[0].to_ascii_lowercase(), pair)));
+    let position = |name: &str| index.position(name, |at| &headings[at]);
     for name in &options.ignore {
         let bounds = || {
-            let pair = pairing::paired_names(headings)
-                .into_iter()
-                .find(|pair| pair[0].eq_ignore_ascii_case(name))?;
+            let pair = pairs.get(&name.to_ascii_lowercase())?;
             Some(vec![position(&pair[1])?, position(&pair[2])?])
         };
         let named = position(name).map(|at| vec![at]).or_else(bounds);

@@ -7,10 +7,14 @@ use super::Gaussian;
 use crate::base::numeric::{argmax, eigen};
 use crate::base::{Style, Table, row};
 use crate::model::interface::Names;
+use crate::model::scatter::narrowed;
 
 /// The eigenvalues of W^-1 B, and a row of coefficients for each, scaled to unit pooled variance.
 pub fn directions(model: &Gaussian) -> (Vec<f64>, DMatrix<f64>) {
-    let between = model.pooled.images(model.moments.between_factor());
+    let mut between = model.pooled.images(model.moments.between_factor());
+    if between.ncols() > 2 * between.nrows() {
+        between = narrowed(&between);
+    }
     let count = (model.moments.present().count() - 1).clamp(1, model.pooled.kept().len());
     // B has the rank of the classes, so the small Gram matrix has its eigenvalues.
     let (values, vectors) = eigen(between.transpose() * &between);

@@ -7,6 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::tableau::Tableau;
 use crate::base::numeric::indices_where;
+use crate::model::scatter::narrowed;
 use crate::model::whitening::Whitening;
 
 /// -1, 0 or 1 for each variable. A variable whose ranges do not vary always has 1.
@@ -45,8 +46,7 @@ impl Point {
 
 impl Problem {
     pub fn new(between: [DMatrix<f64>; 2], within: [DMatrix<f64>; 2], signed: Vec<usize>) -> Self {
-        // Only F F' matters, so F needs no more columns than rows.
-        let narrow = between.each_ref().map(|factor| factor.transpose().qr().r().transpose());
+        let narrow = between.each_ref().map(narrowed);
         Self { tableau: Tableau::new(&within, &narrow), between, within, signed, constraints: Vec::new() }
     }
 

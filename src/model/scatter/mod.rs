@@ -93,6 +93,11 @@ pub fn products(matrix: &DMatrix<f64>) -> DMatrix<f64> {
     products
 }
 
+/// A factor with the same F F', and no more columns than rows.
+pub fn narrowed(factor: &DMatrix<f64>) -> DMatrix<f64> {
+    factor.transpose().qr().r().transpose()
+}
+
 /// The matrix, made on first use.
 fn sized(matrix: &mut DMatrix<f64>, terms: usize) -> &mut DMatrix<f64> {
     if matrix.nrows() != terms {
