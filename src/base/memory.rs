@@ -49,6 +49,8 @@ pub fn release(start: Instant) {
 pub fn trim() {
     if IS_MANAGED.load(Relaxed) && resident() > ALLOWED.load(Relaxed) {
         mimalloc::collect(true);
+        // Each thread alone can give back what it holds for itself.
+        rayon::spawn_broadcast(|_| mimalloc::collect(true));
         // What is left is in use. Without some slack, each piece would be fetched again as soon as it was freed.
         ALLOWED.fetch_max(resident() / 8 * 9, Relaxed);
     }
