@@ -34,7 +34,8 @@ def judged(*models: str) -> list[str]:
 
 
 def kept(*models: str) -> list[str]:
-    return [line for model in models for line in (f'fit {model}; save model "m.json"', 'load model "m.json"')]
+    save, load = 'save model "m.json" replace=true', 'load model "m.json"'
+    return [line for model in models for line in (f"fit {model}; {save}", load)]
 
 
 FIGURES = ["classmap", "silhouette", "mosaic", "qresid x1", "confusion", "suspects", "explain 1", "predict", "show"]
